@@ -1,0 +1,134 @@
+"""Load sessions, scores and cohorts into a server of either wire dialect."""
+
+import json
+import secrets
+
+from tests.harness.server import OLDEST
+
+NODES_PER_REQUEST = 500
+NEWER_SESSION_FIELDS = {"input_text_selector", "output_text_selector"}
+NEWER_NODE_FIELDS = {"parent_external_id", "links", "reasoning_selectors"}
+
+
+def unique(prefix):
+    return f"{prefix}-{secrets.token_hex(4)}"
+
+
+def without(record, keys):
+    return {key: value for key, value in record.items() if key not in keys}
+
+
+class Agent:
+    """One agent on a server. Records are given as Kitaru 0.27 takes them, parents first."""
+
+    def __init__(self, server, name=None):
+        self.server = server
+        self.name = name or unique("agent")
+        self.id = server.call("POST", "/agents", {"name": self.name})["id"]
+
+    def add_session(self, record):
+        """Store `{"session": ..., "nodes": [...]}` and return the session's id."""
+        body = {"origin": "recorded", "inputs": None, "outputs": None} | record["session"]
+        status = body.get("status", "completed")
+        body |= {"agent_id": self.id, "status": "in_progress", "external_id": None}
+        if self.server.version == OLDEST:
+            body = without(body, NEWER_SESSION_FIELDS)
+        session_id = self.server.call("POST", "/sessions", body)["id"]
+        self.put_nodes(session_id, record["nodes"])
+        if status != "in_progress":
+            self.server.call("PATCH", f"/sessions/{session_id}", {"status": status})
+        return session_id
+
+    def put_nodes(self, session_id, nodes):
+        if self.server.version == OLDEST:
+            nodes = _indexed(nodes)
+        for start in range(0, len(nodes), NODES_PER_REQUEST):
+            batch = {"nodes": nodes[start : start + NODES_PER_REQUEST]}
+            self.server.call("POST", f"/sessions/{session_id}/nodes", batch)
+
+    def add_score(self, session_id, name="quality", judge=None, params=None, **result):
+        """Store a manual evaluation, or with `judge` one by that evaluator version."""
+        body = {"evaluations": [{"name": name} | result]}
+        [row] = self.server.call("POST", f"/sessions/{session_id}/evaluations", body)
+        if judge:
+            statement = "UPDATE evaluation SET evaluator_version_id = %s WHERE id = %s"
+            self.server.sql(statement, (judge, row["id"]))
+        if params:
+            statement = "UPDATE evaluation SET evaluator_params = %s WHERE id = %s"
+            self.server.sql(statement, (json.dumps(params), row["id"]))
+        return row["id"]
+
+    def add_cohort(self, session_ids=None, name=None):
+        """Create a cohort, with a first version unless `session_ids` is None."""
+        body = {"name": name or unique("cohort"), "agent_id": self.id}
+        cohort = self.server.call("POST", "/cohorts", body)
+        if session_ids is not None:
+            cohort["version_id"] = self.add_version(cohort, add=session_ids)["id"]
+        return cohort
+
+    def add_version(self, cohort, add=(), remove=()):
+        body = {"add_session_ids": list(add), "remove_session_ids": list(remove)}
+        return self.server.call("POST", f"/cohorts/{cohort['id']}/versions", body)
+
+    def copy_session(self, session_id, count):
+        """Copy a session with its nodes and scores in SQL, far faster than through the API."""
+        sql = self.server.sql
+        counter = "UPDATE agent SET latest_session_number = latest_session_number + %s"
+        [last] = sql(
+            f"{counter} WHERE id = %s RETURNING latest_session_number", (count, self.id)
+        ).fetchone()
+        sql("DROP TABLE IF EXISTS copy")
+        sql(
+            f"CREATE TEMP TABLE copy AS SELECT {_id_in_order('number')} AS id, number"
+            f" FROM generate_series({last - count + 1}, {last}) AS number"
+        )
+        self._copy_rows("session", "id", session_id, id="copy.id", number="copy.number")
+        for table in ("session_node", "evaluation"):
+            new_id = _id_in_order("row_number() OVER (ORDER BY copy.number, original.id)")
+            self._copy_rows(table, "session_id", session_id, id=new_id, session_id="copy.id")
+        return [str(row[0]) for row in sql("SELECT id FROM copy ORDER BY number")]
+
+    def _copy_rows(self, table, key, original_id, **replaced):
+        columns = [c.name for c in self.server.sql(f"SELECT * FROM {table} LIMIT 0").description]
+        names = ", ".join(f'"{column}"' for column in columns)
+        values = ", ".join(replaced.get(column, f'original."{column}"') for column in columns)
+        self.server.sql(
+            f"INSERT INTO {table} ({names}) SELECT {values}"
+            f" FROM copy, {table} AS original WHERE original.{key} = %s ORDER BY copy.number",
+            (original_id,),
+        )
+
+
+def add_evaluator(server, name=None, script=b"def evaluate(session): ...", versions=1):
+    """Register an evaluator and return its name and the ids of its versions."""
+    name = name or unique("judge")
+    evaluator = server.call("POST", "/evaluators", {"name": name})
+    blob = server.call("POST", "/blobs", files={"file": ("judge.py", script, "text/x-python")})
+    body = {"source": {"type": "script", "blob_id": blob["id"], "entrypoint": "evaluate"}}
+    path = f"/evaluators/{evaluator['id']}/versions"
+    return name, [server.call("POST", path, body)["id"] for _ in range(versions)]
+
+
+def _id_in_order(number):
+    """SQL for a UUID that, like the server's own, sorts by time and then by `number`."""
+    milliseconds = "lpad(to_hex((extract(epoch FROM now()) * 1000)::bigint), 12, '0')"
+    counter = f"lpad(to_hex({number}), 8, '0')"
+    return f"({milliseconds} || {counter} || left(md5(random()::text), 12))::uuid"
+
+
+def _indexed(nodes):
+    index_of = {node["external_id"]: index for index, node in enumerate(nodes)}
+    return [
+        without(node, NEWER_NODE_FIELDS)
+        | {
+            "index": index,
+            "parent_index": index_of.get(node.get("parent_external_id")),
+            "secondary_parent_indexes": [
+                index_of[link["external_id"]]
+                for link in node.get("links", [])
+                if link["kind"] in ("parent", "source_parent")
+                and index_of[link["external_id"]] < index
+            ],
+        }
+        for index, node in enumerate(nodes)
+    ]
