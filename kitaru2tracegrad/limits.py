@@ -1,0 +1,10 @@
+"""Limits on input, set well above real use. `docs/reliability.md` states each one."""
+
+MEBIBYTE = 1 << 20
+
+SESSION_BYTES = 128 * MEBIBYTE
+SESSION_NODES = 50_000
+# Both are orjson's own: it reads 1,024 levels and writes 255.
+JSON_DEPTH = 1024
+ANSWER_DEPTH = 255
+USER_FILE_BYTES = 32 * MEBIBYTE

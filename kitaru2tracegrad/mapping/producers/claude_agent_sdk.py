@@ -1,0 +1,78 @@
+"""Kitaru's Claude Agent SDK adapter. Its calls have no inputs: the query span has them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kitaru2tracegrad.mapping.conversation import Call, Kind, Part, sketch, texts_of
+from kitaru2tracegrad.mapping.formats.base import Reader
+from kitaru2tracegrad.mapping.graph import Graph
+from kitaru2tracegrad.mapping.payloads import member, payload
+from kitaru2tracegrad.records import Node
+
+ANSWER_TOOL = "StructuredOutput"
+
+
+def _is_cut(value: Any) -> bool:
+    match value:
+        case {"value": str(), "truncated": True} | {"truncated": "max_depth"}:
+            return True
+        case {"truncated_items": int()}:
+            return True
+    return False
+
+
+READER = Reader(is_cut=_is_cut)
+
+
+def read(graph: Graph) -> list[Call]:
+    calls = [Call(node, node) for node in graph.root_calls()]
+    if not calls:
+        return calls
+    query = graph.top(calls[0].node)
+    prompt = payload(query, "attributes", "options", "system_prompt")
+    if member(prompt.value, "type") == "custom":
+        prompt = payload(query, "attributes", "options", "system_prompt", "prompt")
+    kind = member(prompt.value, "type")
+    is_recorded = prompt.value is not None and kind is None
+    problem = "a preset's or a file's text is not recorded" if kind else "no system_prompt option"
+    question = READER.content(*payload(query, "inputs"))
+    for call in calls:
+        call.prompt = [READER.text(*prompt)] if is_recorded else ()
+        call.gap["prompt"] = {"problem": problem, "system_prompt_type": sketch(kind)}
+        call.question = question
+    _read_answer(graph, query, calls)
+    return calls
+
+
+def _read_answer(graph: Graph, query: Node, calls: Sequence[Call]) -> None:
+    *earlier, last = calls
+
+    def tools_of(call: Call) -> list[Node]:
+        return [node for node in graph.children.get(call.node.id, ()) if node.type == "tool_call"]
+
+    def accepted_answers(call: Call) -> list[Node]:
+        return [t for t in tools_of(call) if t.name == ANSWER_TOOL and t.status == "completed"]
+
+    last.answer = READER.content(*payload(last.node, "outputs", "text"))
+    result = query.outputs.strip() if isinstance(query.outputs, str) else ""
+    if answers := accepted_answers(last):
+        value, origin = payload(answers[-1], "inputs")
+        last.answer = [
+            Part(Kind.CUT, origin) if _holds_a_cut(value) else READER.text(value, origin)
+        ]
+    elif tools := tools_of(last):
+        names = [tool.name for tool in tools[:5]]
+        last.withhold_answer("the last call ends in a tool call", tools=names)
+    elif any(map(accepted_answers, earlier)):
+        last.withhold_answer("the last call is a remark that follows the structured answer")
+    elif result and not any(text.strip() in result for text in texts_of(last.answer)):
+        last.withhold_answer("the query's result is not the last call's text")
+
+
+def _holds_a_cut(value: Any) -> bool:
+    pending = [value]
+    for item in pending:
+        if _is_cut(item):
+            return True
+        pending += item.values() if isinstance(item, dict) else item if type(item) is list else ()
+    return False

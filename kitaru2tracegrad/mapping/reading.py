@@ -1,0 +1,34 @@
+"""What reading a session's nodes gives: the text of a trace, and where each piece came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from kitaru2tracegrad.reasons import Detail, Loss
+
+TurnRule = Literal["collapse", "last-turn", "drop"]
+
+
+class Origin(NamedTuple):
+    """A node's id, and an RFC 6901 pointer into that node."""
+
+    node: str
+    pointer: str
+
+    def at(self, *keys: str | int) -> "Origin":
+        pointer = self.pointer
+        for key in keys:
+            pointer += f"/{str(key).replace('~', '~0').replace('/', '~1')}"
+        return Origin(self.node, pointer)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """`origins` has the keys `prompt`, `input`, `output` and, where there is one, `model`."""
+
+    prompt: str
+    input: str
+    output: str
+    model: str | None
+    origins: Mapping[str, tuple[Origin, ...]]
+    losses: Mapping[Loss, Detail]

@@ -1,0 +1,160 @@
+"""Why a session is dropped or a trace is incomplete, in the order in which the reasons apply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+Table = Literal["source", "batch", "losses"]
+
+
+class Reason(StrEnum):
+    """A reason with its meaning and remedy. The report, `show` and the docs all use these."""
+
+    meaning: str
+    remedy: str
+
+    def __new__(cls, label: str, meaning: str = "", remedy: str = "") -> Self:
+        reason = str.__new__(cls, label)
+        reason._value_ = label
+        reason.meaning = meaning
+        reason.remedy = remedy
+        return reason
+
+
+class SourceReason(Reason):
+    """The session could not become a trace."""
+
+    NOT_COMPLETED = (
+        "session-not-completed",
+        "The session failed or is still running.",
+        "Export again with `--refresh` once it ends, or leave it out of the cohort.",
+    )
+    SCORE_UNAVAILABLE = (
+        "judge-score-unavailable",
+        "The session has no such evaluation from the chosen judge.",
+        "Run the evaluator on these sessions, then export with `--refresh`.",
+    )
+    AMBIGUOUS_EVALUATION = (
+        "ambiguous-evaluation",
+        "Several judges scored the session.",
+        "Choose one with `--evaluator`.",
+    )
+    SCORE_UNSUPPORTED = (
+        "judge-score-unsupported",
+        "The evaluation is a label without a verdict.",
+        "Have the evaluator set `passed`, or return a score from 0 to 1.",
+    )
+    SCORE_OUT_OF_RANGE = (
+        "judge-score-out-of-range",
+        "The score is not on a scale from 0 (worst) to 1 (best).",
+        "Have the evaluator score from 0 to 1. On another scale, have it set `passed`.",
+    )
+    RATIONALE_MISSING = (
+        "judge-rationale-missing",
+        "The evaluation has no explanation.",
+        "Have the evaluator set `explanation`: tracegrad reasons from it.",
+    )
+    TOO_LARGE = (
+        "session-too-large",
+        "The session is past a limit on bytes, nodes or nesting.",
+        "Record smaller payloads, or leave the session out of the cohort.",
+    )
+    UNREADABLE = (
+        "session-unreadable",
+        "The record is malformed: a missing parent, a cycle, or data that is not valid JSON text.",
+        "Record or import the session again.",
+    )
+    ROOT_LLM_UNAVAILABLE = (
+        "root-llm-unavailable",
+        "No model call of the agent itself is recorded.",
+        "Record the agent's model calls as `llm_call` nodes, outside tools and subagents.",
+    )
+    PAYLOAD_TRUNCATED = (
+        "payload-truncated",
+        "The recorder cut or hid text that the trace needs.",
+        "Raise the recorder's size limit, or shorten the text.",
+    )
+    PROMPT_UNAVAILABLE = (
+        "system-prompt-unavailable",
+        "The system prompt is not recorded, or not for the call that answered.",
+        "Send the prompt as a system message. A custom recorder must set `system_prompt_selector`.",
+    )
+    MULTIPLE_PROMPTS = (
+        "multiple-system-prompts",
+        "The agent's calls ran with different prompts, so no one prompt earned the score.",
+        "Record helpers under a tool or subagent call, and keep the prompt fixed within a run.",
+    )
+    INPUT_UNAVAILABLE = (
+        "input-unavailable",
+        "The user's input is not recorded as text.",
+        "Send the question as a user message. A custom recorder must set `input_text_selector`.",
+    )
+    OUTPUT_UNAVAILABLE = (
+        "output-unavailable",
+        "The last model call holds no answer: it failed, paused or called a tool.",
+        "Let the run end in a model's answer. A custom recorder must set `output_text_selector`.",
+    )
+    MULTI_TURN = (
+        "multi-turn",
+        "The session has several turns, and `--multi-turn drop` is set.",
+        "Use `--multi-turn collapse` or `--multi-turn last-turn` to keep it.",
+    )
+
+
+class BatchReason(Reason):
+    """The trace is true, but is not part of the batch that tracegrad studies."""
+
+    PROMPT_NOT_SELECTED = (
+        "prompt-not-selected",
+        "The trace ran with another prompt than `--prompt` names.",
+        "Nothing to fix after a prompt edit. Leave out `--prompt` to keep these traces.",
+    )
+    BELOW_QUALITY_FLOOR = (
+        "rationale-below-quality-floor",
+        "The rationale has under 24 characters or no letter, so tracegrad ignores the trace.",
+        "Have the evaluator explain its score in a sentence.",
+    )
+    PROMPT_PARTITION = (
+        "prompt-hash-partition",
+        "tracegrad studies only the commonest prompt, and this trace ran with another.",
+        "Choose a prompt with `--prompt`. Move any text that varies into the user message.",
+    )
+
+
+class Loss(Reason):
+    """The trace is kept, but leaves something out."""
+
+    MULTI_TURN = (
+        "multi-turn",
+        "The conversation has several turns, and a trace holds one input.",
+        "Choose the input with `--multi-turn collapse` or `last-turn`, or use `drop`.",
+    )
+    NON_TEXT_CONTENT = (
+        "non-text-content",
+        "An image or a file was left out.",
+        "Leave these sessions out of the cohort if the text alone misleads.",
+    )
+    MIXED_MODELS = (
+        "mixed-models",
+        "The agent's calls used several models, and the trace names the last.",
+        "Leave these sessions out of the cohort if the model matters.",
+    )
+
+
+TABLES: Mapping[Table, type[Reason]] = {
+    "source": SourceReason,
+    "batch": BatchReason,
+    "losses": Loss,
+}
+
+Detail = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """A session that is no trace. A `provisional` drop is asked for again on the next fetch."""
+
+    reason: SourceReason
+    detail: Detail
+    provisional: bool = False

@@ -1,0 +1,83 @@
+"""What the source hands to the mapping: Kitaru's records, the same in every wire dialect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+NodeType = Literal["llm_call", "tool_call", "subagent_call", "span"]
+DataType = Literal["float", "bool", "str", "categorical"]
+
+
+@dataclass(frozen=True, slots=True)
+class CohortListing:
+    name: str
+    agent: str
+    latest_version: int
+
+
+@dataclass(frozen=True, slots=True)
+class CohortVersion:
+    id: str
+    version: int
+    session_count: int
+    cohort_id: str
+    cohort_name: str
+    agent_id: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.cohort_name}@{self.version}"
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: str
+    number: int
+    status: str
+    updated: str
+    imported_from: str | None = None
+    framework: str | None = None
+    llm_call_count: int = 0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """One step of a session. `parents` holds ids, the primary one first; `order` sorts nodes."""
+
+    id: str
+    parents: tuple[str, ...]
+    order: tuple[Any, ...]
+    type: NodeType
+    name: str
+    status: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    model: str | None
+    requested_model: str | None
+    input_text_selector: str | None
+    output_text_selector: str | None
+    system_prompt_selector: str | None
+    inputs: Any
+    outputs: Any
+    attributes: Any
+    metadata: Any
+    model_params: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    id: str
+    session_id: str
+    name: str
+    created: datetime
+    data_type: DataType
+    score: float | bool | None = None
+    passed: bool | None = None
+    explanation: str | None = None
+    min_score: float | None = None
+    max_score: float | None = None
+    evaluator_name: str | None = None
+    evaluator_version: int | None = None
+    evaluator_version_id: str | None = None
+    evaluator_params: Mapping[str, Any] | None = None
