@@ -1,0 +1,3 @@
+from kitaru2tracegrad.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""The command line. Each command imports its work late, which keeps `--help` quick."""
+
+import logging
+import os
+import sys
+
+import click
+
+from kitaru2tracegrad import __version__, interrupts
+from kitaru2tracegrad.cli import cat, diff, export, init, listing, show, verify
+from kitaru2tracegrad.cli.output import report_failure
+from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.wording import PROGRAM
+
+
+class Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> object:
+        # Caught here because click would end both with exit code 1, which means a failed check.
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise Failure(
+                Fault.INTERRUPTED, "stopped by a signal; no snapshot has changed"
+            ) from None
+        except OSError as error:  # Every other file's errors are named where they arise.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                return 0
+            message = f"cannot write to standard output: {error.strerror}"
+            raise Failure(Fault.WRITE_FAILED, message) from None
+
+
+@click.group(
+    cls=Program,
+    commands=[
+        listing.list_command,
+        export.export,
+        show.show,
+        init.init,
+        verify.verify,
+        cat.cat,
+        diff.diff,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=f"Start with `{PROGRAM} list`. Credentials come from `kitaru login`, or from "
+    "KITARU_API_URL and KITARU_API_KEY.",
+)
+@click.version_option(__version__, prog_name=PROGRAM, message="%(prog)s %(version)s")
+def program() -> None:
+    """Freeze a judged Kitaru cohort into traces that tracegrad consumes."""
+
+
+def main() -> None:
+    interrupts.arm()
+    logging.disable()  # Libraries log URLs and session text, unescaped.
+    try:
+        sys.exit(program(prog_name=PROGRAM, standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(Fault.USAGE.exit_code)
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else PROGRAM
+        failure = Failure(Fault.USAGE, error.format_message(), remedy=f"Run `{path} --help`.")
+    except Failure as error:
+        failure = error
+    report_failure(failure, as_json="--json" in sys.argv[1:])
+    sys.exit(failure.exit_code)

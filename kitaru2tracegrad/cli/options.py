@@ -1,0 +1,56 @@
+"""Flags and argument types that several commands share."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+# Whether a path can be read is found out by reading it, which gives the error its proper name.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Name(click.types.StringParamType):
+    """A name on the server. Those from files and CI variables often end in a space or a CR."""
+
+    name = "name"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        name = value.strip()
+        if not name or not name.isprintable():
+            self.fail("it is empty or holds control characters.", param, ctx)
+        return name
+
+
+class Number(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to stdout.")
+folder = click.argument("folder", metavar="DIR", type=PATH)
+agent = click.option("--agent", type=Name(), help="Choose between cohorts of one name.")
+
+
+def server_access(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option(
+            "--jobs",
+            type=click.IntRange(1, 128),
+            metavar="N",
+            help="Requests in flight. Default: 6 to 32, by the server's distance.",
+        ),
+        click.option(
+            "--request-timeout",
+            type=Number(0, 3600, min_open=True),
+            metavar="SECONDS",
+            help="How long the server may stay silent. Default: 30.",
+        ),
+        click.option("--server", type=Name(), metavar="URL", help="Default: Kitaru's own setting."),
+    ):
+        command = option(command)
+    return command

@@ -1,0 +1,52 @@
+"""Errors, JSON and next steps, as every command prints them."""
+
+import dataclasses
+import json
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kitaru2tracegrad import terminal
+from kitaru2tracegrad.errors import Failure
+from kitaru2tracegrad.report.layout import wrap
+
+# A URL typed in the wrong place is echoed by the usage error.
+URL_CREDENTIALS = re.compile(r"(?<=://)\S*@")
+
+
+def show_json(*parts: Any) -> None:
+    """Print one object, made of the fields of each of `parts`."""
+    merged = {key: value for part in parts for key, value in _fields(part).items()}
+    click.echo(json.dumps(merged, default=_fields))
+
+
+def report_failure(failure: Failure, *, as_json: bool) -> None:
+    name, message = failure.fault.label, URL_CREDENTIALS.sub("", failure.message)
+    evidence = [f"  {line}" for line in failure.evidence]
+    terminal.say(terminal.Heading(f"error: {name}: {message}"), *evidence, *wrap(failure.remedy))
+    if as_json:
+        error = {
+            "name": name,
+            "message": message,
+            "evidence": failure.evidence,
+            "remedy": failure.remedy,
+            "exit_code": failure.exit_code,
+        }
+        with suppress(OSError):
+            show_json({"error": error}, *failure.context)
+
+
+def tracegrad_command(folder: Path, manifest: Path, base_directory: Path | None = None) -> str:
+    base = ["--base-directory", str(base_directory)] if base_directory else []
+    traces = str(folder / "traces.jsonl")
+    return shlex.join(["tracegrad", "run", "--traces", traces, "--manifest", str(manifest), *base])
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return dict(value)  # A dictionary, or a pydantic model.

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+from kitaru2tracegrad import terminal
+from kitaru2tracegrad.cli import options
+from kitaru2tracegrad.cli.output import show_json
+from kitaru2tracegrad.reasons import TABLES
+
+
+def _complete_reason(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    return sorted({str(r) for reasons in TABLES.values() for r in reasons if r.startswith(start)})
+
+
+@click.command(short_help="Show the report, one session, or the sessions under a reason.")
+@options.folder
+@click.argument("what", required=False, shell_complete=_complete_reason)
+@options.as_json
+def show(folder: Path, what: str | None, as_json: bool) -> None:
+    """Show a snapshot's report again.
+
+    WHAT is a session ('#4811', 4811 or its id), to see its trace or drop and where each field
+    came from; or a reason, to see its sessions, meaning and remedy.
+    """
+    from kitaru2tracegrad.report.overview import overview
+    from kitaru2tracegrad.report.sessions import look_up
+    from kitaru2tracegrad.snapshot.folder import open_snapshot
+    from kitaru2tracegrad.summary import Summary, summarise
+
+    with open_snapshot(folder) as snapshot:
+        view = summarise(snapshot) if what is None else look_up(snapshot, what)
+    if as_json:
+        show_json(view)
+    else:
+        terminal.show(*(overview(view, folder) if isinstance(view, Summary) else view.lines()))

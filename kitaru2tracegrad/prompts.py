@@ -1,0 +1,67 @@
+"""Prompts as users hold them: in a file of their own, or by the start of a hash."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from kitaru2tracegrad import limits
+from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.tracegrad import text_hash
+
+HASH_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,64})")
+
+
+def prompt_label(argument: str) -> str:
+    """`--prompt` as it is stored: `sha256:PREFIX`, or `text:` and the hash of a file's text."""
+    prefix = HASH_PREFIX.fullmatch(argument.strip().lower())
+    if prefix and not Path(argument).is_file():
+        return f"sha256:{prefix[1]}"
+    remedy = "Give `--prompt` a UTF-8 file, or at least four hex digits of a prompt's hash."
+    return _text_label(read_text(Path(argument), Fault.USAGE, remedy))
+
+
+def selector(label: str | None) -> Callable[[str], bool]:
+    """A test of each distinct prompt's text. It refuses a prefix that fits two hashes."""
+    fitting: list[str] = []
+
+    def is_selected(prompt: str) -> bool:
+        if label is None or label.startswith("text:"):
+            return label in (None, _text_label(prompt))
+        if not (prompt_hash := text_hash(prompt)).startswith(label):
+            return False
+        fitting.append(prompt_hash)
+        if len(fitting) > 1:
+            message = f"--prompt {label} fits several prompts:"
+            raise Failure(Fault.USAGE, message, *fitting, remedy="Give more of the hash.")
+        return True
+
+    return is_selected
+
+
+def _text_label(text: str) -> str:
+    return f"text:{text_hash(plain(text))}"
+
+
+def plain(text: str) -> str:
+    """The text without what editors add: a BOM, outer whitespace and other line ends."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def short_hash(prompt_hash: str) -> str:
+    return prompt_hash.removeprefix("sha256:")[:8]
+
+
+def read_text(path: Path, fault: Fault, remedy: str = "") -> str:
+    """A user's UTF-8 file, with any BOM still in place."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.USER_FILE_BYTES + 1)
+        if len(content) <= limits.USER_FILE_BYTES:
+            return content.decode()
+        problem = f"it is larger than {limits.USER_FILE_BYTES // limits.MEBIBYTE} MiB"
+    except OSError as error:
+        problem = error.strerror or str(error)
+    except UnicodeDecodeError as error:
+        problem = f"it is not UTF-8 text (byte {error.start}), so tracegrad would refuse it too"
+        remedy = "Save the file as UTF-8."
+    raise Failure(fault, f"cannot read {str(path)!r}: {problem}", remedy=remedy)

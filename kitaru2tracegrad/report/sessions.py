@@ -1,0 +1,146 @@
+"""What `show` says of one session, and of all sessions under one reason."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.prompts import short_hash
+from kitaru2tracegrad.reasons import TABLES, Detail, Reason, Table
+from kitaru2tracegrad.report.layout import explain, labelled, quoted, wrap
+from kitaru2tracegrad.snapshot.format import Listed, Place
+from kitaru2tracegrad.snapshot.read import Entry, Snapshot
+from kitaru2tracegrad.terminal import Heading
+from kitaru2tracegrad.tracegrad import Trace
+from kitaru2tracegrad.wording import count_of, suggest
+
+
+@dataclass(frozen=True)
+class SessionView:
+    session_id: str
+    number: int
+    in_batch: bool
+    dashboard_url: str | None
+    drop: Listed[Reason] | None
+    losses: Sequence[Listed[Reason]]
+    trace: Trace | None
+    prompt: str | None
+    origins: dict[str, list[Place]]
+    evaluation_id: str | None
+
+    def lines(self) -> list[str]:
+        outcome = "is a trace in the batch"
+        if self.drop:
+            outcome = f"{'is out of the batch' if self.trace else 'is dropped'}: {self.drop.reason}"
+        lines = [Heading(f"#{self.number} {outcome}"), *_explained(self.drop), ""]
+        lines += labelled("Session", [self.session_id])
+        lines += labelled("Link", [self.dashboard_url] if self.dashboard_url else [])
+        if trace := self.trace:
+            lines += self._field("Input", "input", trace.input)
+            lines += self._field("Output", "output", trace.output)
+            lines += ["", Heading(f"Score {trace.judge.score:g}")]
+            lines += [f"  from evaluation {self.evaluation_id}", *quoted(trace.judge.rationale)]
+            lines += self._field(f"Prompt {short_hash(trace.prompt_hash)}", "prompt", self.prompt)
+            lines += self._field("Model", "model", trace.model)
+        for loss in self.losses:
+            lines += ["", Heading(f"Loss: {loss.reason}"), *_explained(loss)]
+        return lines
+
+    def _field(self, title: str, field: str, text: str | None) -> list[str]:
+        if not text:
+            return []
+        places = [f"  from node {p.node} at {p.pointer}" for p in self.origins.get(field, ())]
+        return ["", Heading(title), *places, *quoted(text)]
+
+
+@dataclass(frozen=True)
+class ReasonGroup:
+    table: Table
+    meaning: str
+    remedy: str
+    sessions: Sequence[Listed[Reason]]
+
+
+@dataclass(frozen=True)
+class ReasonView:
+    """`multi-turn` is both a drop and a loss, so a reason can have two groups."""
+
+    reason: str
+    groups: Sequence[ReasonGroup]
+
+    def lines(self) -> list[str]:
+        lines: list[str] = []
+        for group in [group for group in self.groups if group.sessions] or self.groups[:1]:
+            kind = "loss" if group.table == "losses" else f"{group.table} drop"
+            lines += [
+                Heading(f"{self.reason} ({kind}): {count_of(len(group.sessions), 'session')}")
+            ]
+            lines += [*explain(TABLES[group.table](self.reason)), ""]
+            for row in group.sessions:
+                lines += wrap(_in_brief(row.detail), f"{f'#{row.number}':8} ")
+        return lines
+
+
+def look_up(snapshot: Snapshot, what: str) -> SessionView | ReasonView:
+    """`what` is a session's number or id, or a reason."""
+    wanted = what.strip().removeprefix("#").lower()
+    groups = [
+        ReasonGroup(
+            name,
+            reason.meaning,
+            reason.remedy,
+            [row for row in snapshot.drops.table(name) if row.reason is reason],
+        )
+        for name, reasons in TABLES.items()
+        for reason in reasons
+        if reason == wanted
+    ]
+    if groups:
+        return ReasonView(wanted, groups)
+    for entry in snapshot.entries.values():
+        if wanted in (entry.id, str(entry.number)):
+            return _session_view(snapshot, entry)
+    known = [row.reason for name in TABLES for row in snapshot.drops.table(name)]
+    raise Failure(
+        Fault.USAGE,
+        f"the snapshot has no session or reason {what!r}",
+        *([] if wanted.isdigit() else suggest(wanted, known, "reasons")),
+        remedy="Give a session's number or id, or a reason from the report.",
+    )
+
+
+def _session_view(snapshot: Snapshot, entry: Entry) -> SessionView:
+    line, trace = snapshot.session_line(entry), snapshot.trace(entry)
+    dashboard = snapshot.fingerprint.server.dashboard_url
+    return SessionView(
+        session_id=entry.id,
+        number=entry.number,
+        in_batch=entry.drop is None,
+        dashboard_url=f"{dashboard}/sessions/{entry.id}" if dashboard else None,
+        drop=entry.drop,
+        losses=entry.losses,
+        trace=trace,
+        prompt=snapshot.prompt(trace.prompt_hash) if trace else None,
+        origins=line.origins or {},
+        evaluation_id=line.evaluation_id,
+    )
+
+
+def _explained(row: Listed[Reason] | None) -> list[str]:
+    if row is None:
+        return []
+    facts = [
+        line
+        for key, value in row.detail.items()
+        for line in wrap(_as_text(value), f"    {key}: ", " " * 6)
+    ]
+    return explain(row.reason) + facts
+
+
+def _in_brief(detail: Detail) -> str:
+    facts = (f"{key}: {_as_text(value)}" for key, value in detail.items())
+    return str(detail.get("problem") or ", ".join(facts))
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

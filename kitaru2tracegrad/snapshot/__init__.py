@@ -1,0 +1,1 @@
+"""The directory format: write, commit, read, verify and diff."""

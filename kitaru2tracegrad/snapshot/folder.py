@@ -1,0 +1,87 @@
+"""A snapshot's folder: opening its files together, and knowing which of them are ours."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from io import BufferedIOBase
+from pathlib import Path
+
+from kitaru2tracegrad import limits
+from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.snapshot import format
+from kitaru2tracegrad.snapshot.read import Snapshot
+from kitaru2tracegrad.snapshot.verify import verified
+
+WORK = ".kitaru2tracegrad"
+COMMIT = Path(WORK, "commit")
+# A live commit is five renames, so this is ample.
+COMMIT_WAIT_SECONDS = 1.0
+
+
+@contextmanager
+def open_snapshot(folder: Path) -> Iterator[Snapshot]:
+    """The verified snapshot. It stays readable even if an export replaces it meanwhile."""
+    with ExitStack() as stack:
+        try:
+            snapshot = verified(_open_together(folder, stack), folder)
+        except OSError as error:
+            message = f"cannot read {error.filename or folder}: {error.strerror}"
+            raise Failure(
+                Fault.SNAPSHOT_NOT_FOUND, message, remedy="Check the path and its permissions."
+            ) from None
+        except Failure as failure:
+            if not is_settled(folder):
+                failure.remedy = (
+                    "An export was cut off. Run it again: it needs no server to finish."
+                )
+            raise
+        yield snapshot
+
+
+def is_settled(folder: Path) -> bool:
+    """Whether no commit is under way, and none was cut off."""
+    return not os.path.lexists(folder / COMMIT)
+
+
+def holds_snapshot(folder: Path) -> bool:
+    """Whether there is a snapshot of ours, whole or not."""
+    if not (folder / format.FINGERPRINT).is_file():
+        return False
+    with (folder / format.FINGERPRINT).open("rb") as file:
+        return format.is_ours(file.read(limits.USER_FILE_BYTES))
+
+
+def require_no_foreign_files(folder: Path) -> None:
+    is_ours = holds_snapshot(folder)
+    present = [folder / name for name in format.ALL_FILES if os.path.lexists(folder / name)]
+    if foreign := [path.name for path in present if not (is_ours and path.is_file())]:
+        message = f"{folder} holds files that no fingerprint of ours names: {', '.join(foreign)}"
+        raise Failure(Fault.OUTPUT_NOT_OURS, message)
+
+
+def _open_together(folder: Path, stack: ExitStack) -> format.Files:
+    """Open all files of one snapshot, not some from before a commit and some from after."""
+    deadline = time.monotonic() + COMMIT_WAIT_SECONDS
+    while True:
+        files: dict[str, BufferedIOBase] = {}
+        for name in reversed(format.ALL_FILES):
+            if (folder / name).is_file():
+                files[name] = stack.enter_context((folder / name).open("rb"))
+        if _is_at_rest(folder, files.get(format.FINGERPRINT)) or time.monotonic() > deadline:
+            break
+        stack.close()
+        time.sleep(0.02)
+    if format.FINGERPRINT not in files:
+        what = f"has no {format.FINGERPRINT}" if folder.is_dir() else "is not a folder"
+        raise Failure(Fault.SNAPSHOT_NOT_FOUND, f"{folder} {what}")
+    return files
+
+
+def _is_at_rest(folder: Path, opened: BufferedIOBase | None) -> bool:
+    if not is_settled(folder):
+        return False
+    with suppress(FileNotFoundError, NotADirectoryError):
+        current = (folder / format.FINGERPRINT).stat()
+        return opened is not None and os.path.samestat(current, os.fstat(opened.fileno()))
+    return True

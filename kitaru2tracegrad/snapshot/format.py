@@ -1,0 +1,127 @@
+"""The files of a snapshot, and the shape of each. `docs/snapshot.md` describes them."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from io import BufferedIOBase
+from typing import Any, Generic, Literal, TypeVar
+
+import orjson
+
+from kitaru2tracegrad.reasons import BatchReason, Loss, Reason, SourceReason, Table
+from kitaru2tracegrad.request import Selection
+from kitaru2tracegrad.tracegrad import Strict, Trace
+
+FORMAT_VERSION = 1
+
+TRACES = "traces.jsonl"
+DROPS = "drops.json"
+SESSIONS = "sessions.jsonl"
+PROMPTS = "prompts.jsonl"
+FINGERPRINT = "fingerprint.json"
+DATA_FILES = (DROPS, SESSIONS, PROMPTS, TRACES)
+# In the order of publishing: the fingerprint vouches for the rest, so it goes last.
+ALL_FILES = (*DATA_FILES, FINGERPRINT)
+
+Files = Mapping[str, BufferedIOBase]
+ReasonT = TypeVar("ReasonT", bound=Reason, covariant=True)
+
+
+class ServerFacts(Strict):
+    url: str
+    version: str
+    dashboard_url: str | None
+
+
+class ScoreRule(Strict):
+    """`reason` says why the scores are not a 0-to-1 quality scale, where `source` is `passed`."""
+
+    source: Literal["score", "passed"]
+    reason: str | None
+
+
+class Provenance(Strict):
+    # First, so that even a fingerprint cut short still shows whose it is.
+    generator: Literal["kitaru2tracegrad"] = "kitaru2tracegrad"
+    format_version: int = FORMAT_VERSION
+    mapping_version: int
+    source: Literal["kitaru"] = "kitaru"
+    cohort_id: str
+    cohort_name: str
+    cohort_version_id: str
+    cohort_version: int
+    agent_id: str
+    evaluation_name: str
+    evaluator_id: str | None
+    evaluator_version: int | None
+    judge_fingerprint: str
+    score_rule: ScoreRule
+    request: Selection
+    server: ServerFacts
+
+
+class Fingerprint(Provenance):
+    files: dict[str, str]
+    checksum: str
+
+
+class Listed(Strict, Generic[ReasonT]):
+    session_id: str
+    number: int
+    reason: ReasonT
+    detail: dict[str, Any]
+
+
+class Drops(Strict):
+    sessions_selected: int
+    traces_mapped: int
+    in_batch: int
+    source: list[Listed[SourceReason]]
+    batch: list[Listed[BatchReason]]
+    losses: list[Listed[Loss]]
+
+    def table(self, name: Table) -> list[Listed[Reason]]:
+        rows: list[Listed[Reason]] = getattr(self, name)
+        return rows
+
+
+class Place(Strict):
+    node: str
+    pointer: str
+
+
+class SessionLine(Strict):
+    """`nodes_read` is false where the outcome says nothing lasting about the session's nodes."""
+
+    session_id: str
+    number: int
+    updated: str
+    nodes_read: bool
+    evaluation_id: str | None = None
+    origins: dict[str, list[Place]] | None = None
+    line_sha256: str | None = None
+    unselected_trace: Trace | None = None
+
+
+class PromptLine(Strict):
+    prompt_hash: str
+    text: str
+
+
+def line_checksum(line: bytes) -> str:
+    """Short: it only has to point at the line, as the file's own checksum is the guard."""
+    return hashlib.sha256(line).hexdigest()[:16]
+
+
+def file_checksum(file: BufferedIOBase) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint_checksum(fields: Mapping[str, Any]) -> str:
+    rest = {key: value for key, value in fields.items() if key != "checksum"}
+    return hashlib.sha256(orjson.dumps(rest, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def is_ours(fingerprint: bytes) -> bool:
+    return re.search(rb'"generator"\s*:\s*"kitaru2tracegrad"', fingerprint) is not None

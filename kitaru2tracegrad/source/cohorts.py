@@ -1,0 +1,121 @@
+"""Finding a cohort version, and listing its sessions whole."""
+
+import uuid
+from collections.abc import AsyncIterator
+
+from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
+from kitaru2tracegrad.source import wire
+from kitaru2tracegrad.source.client import Refused
+from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging, where
+from kitaru2tracegrad.wording import suggest
+
+# Before 0.27 a listing may carry each session's payloads.
+PAGE_SIZE_WITH_PAYLOADS = 200
+
+
+async def list_cohorts(server: Connection, agent: str | None) -> list[CohortListing]:
+    names = await _agent_names(server)
+    cohorts = await _of_agent(server, await server.rows("/cohorts", wire.Page[wire.Cohort]), agent)
+    listed = [
+        CohortListing(c.name, names.get(c.agent_id, c.agent_id), c.latest_version) for c in cohorts
+    ]
+    return sorted(listed, key=lambda cohort: (cohort.name, cohort.agent))
+
+
+async def resolve(server: Connection, reference: str, agent: str | None) -> CohortVersion:
+    """Turn `NAME`, `NAME@VERSION` or a version's id into the one version that serves the run."""
+    if by_id := await _version_by_id(server, reference):
+        cohort = await server.get(f"/cohorts/{by_id.cohort_id}", wire.Cohort)
+        if not await _of_agent(server, [cohort], agent):
+            raise Failure(Fault.COHORT_NOT_FOUND, f"that cohort version is not {agent}'s")
+        return _record(cohort, by_id)
+    name, _, wanted = reference.partition("@")
+    cohort = await _cohort_named(server, name, agent)
+    versions = await list_versions(server, cohort.id)
+    matches = versions
+    if wanted not in ("", "latest"):
+        matches = [each for each in versions if str(each.version) == wanted]
+        matches = matches or [each for each in versions if each.display_version == wanted]
+    if not matches:
+        numbers = ", ".join(str(each.version) for each in versions[:10])
+        remedy = (
+            f"Choose one of its versions: {numbers}."
+            if versions
+            else "Add sessions to it in Kitaru."
+        )
+        lacks = f"version {wanted}" if versions else "versions"
+        raise Failure(Fault.COHORT_NOT_FOUND, f"the cohort {name} has no {lacks}", remedy=remedy)
+    return _record(cohort, matches[0])
+
+
+async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortVersion]:
+    """Newest first. The cohort's own `latest_version` can name a deleted one."""
+    versions = await server.rows(f"/cohorts/{cohort_id}/versions", wire.Page[wire.CohortVersion])
+    return sorted(versions, key=lambda each: -each.version)
+
+
+async def session_pages(server: Connection, version: CohortVersion) -> AsyncIterator[list[Session]]:
+    """The version's sessions. Ends in `incomplete-cohort` unless they match its count."""
+    paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+    members = where(cohort_version_id=version.id)
+    listed = 0
+    async for page in server.pages("/sessions", wire.Page[wire.Session], members, paging):
+        listed += len(page)
+        if listed > version.session_count:
+            break
+        yield [Session(**vars(row)) for row in page]
+    if listed != version.session_count:
+        message = f"the version has {version.session_count:,} sessions, but {listed:,} were listed"
+        raise Failure(Fault.INCOMPLETE_COHORT, message)
+
+
+async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersion | None:
+    try:
+        return await server.get(f"/cohort-versions/{uuid.UUID(reference)}", wire.CohortVersion)
+    except ValueError:
+        return None
+    except Refused as refused:
+        if refused.status != 404:
+            raise
+        return None
+
+
+async def _cohort_named(server: Connection, name: str, agent: str | None) -> wire.Cohort:
+    shape = wire.Page[wire.Cohort]
+    cohorts = await _of_agent(server, await server.rows("/cohorts", shape, where(name=name)), agent)
+    if not cohorts:
+        known = [cohort.name for cohort in await list_cohorts(server, agent)]
+        owner = f"the agent {agent}" if agent else server.url
+        message = f"{owner} has no cohort named {name}"
+        raise Failure(Fault.COHORT_NOT_FOUND, message, *suggest(name, known, "cohorts"))
+    if len(cohorts) > 1:
+        names = await _agent_names(server)
+        flags = sorted(f"--agent {names.get(each.agent_id, each.agent_id)}" for each in cohorts)
+        message = f"{len(cohorts)} agents have a cohort named {name}:"
+        raise Failure(Fault.AMBIGUOUS_COHORT, message, *flags, remedy="Add one of these flags.")
+    return cohorts[0]
+
+
+async def _of_agent(
+    server: Connection, cohorts: list[wire.Cohort], agent: str | None
+) -> list[wire.Cohort]:
+    if agent is None:
+        return cohorts
+    names = await _agent_names(server)
+    # A deleted agent is not listed, but its cohorts are, under its id.
+    owned = [each for each in cohorts if agent in (each.agent_id, names.get(each.agent_id))]
+    if not owned and agent not in names.values():
+        message = f"{server.url} has no agent named {agent}"
+        raise Failure(Fault.COHORT_NOT_FOUND, message, *suggest(agent, names.values(), "agents"))
+    return owned
+
+
+async def _agent_names(server: Connection) -> dict[str, str]:
+    return {agent.id: agent.name for agent in await server.rows("/agents", wire.Page[wire.Named])}
+
+
+def _record(cohort: wire.Cohort, version: wire.CohortVersion) -> CohortVersion:
+    return CohortVersion(
+        version.id, version.version, version.session_count, cohort.id, cohort.name, cohort.agent_id
+    )

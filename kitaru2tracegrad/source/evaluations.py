@@ -1,0 +1,67 @@
+"""Evaluations, a hundred sessions to a request, each with its evaluator's parameters."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from kitaru2tracegrad.records import Evaluation, Session
+from kitaru2tracegrad.source import wire
+from kitaru2tracegrad.source.client import Refused
+from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, Connection, where
+
+
+class Evaluations:
+    def __init__(self, server: Connection) -> None:
+        self._server = server
+        self._params_by_run: dict[tuple[str, str | None], dict[str, Any] | None] = {}
+
+    async def of(self, sessions: Sequence[Session], name: str | None = None) -> list[Evaluation]:
+        """The sessions' evaluations of one name, or of every name."""
+        named = {} if name is None else {"name": name}
+        async with asyncio.TaskGroup() as group:
+            batches = [
+                group.create_task(self._batch(where(session_id=ids, **named)))
+                for ids in _in_batches([session.id for session in sessions])
+            ]
+        return [row for batch in batches for row in batch.result()]
+
+    async def evaluator_id(self, name: str | None) -> str | None:
+        if name is None:
+            return None
+        found = await self._server.rows("/evaluators", wire.Page[wire.Named], where(name=name))
+        return found[0].id if found else None
+
+    async def _batch(self, conditions: dict[str, str]) -> list[Evaluation]:
+        rows = await self._server.rows("/evaluations", wire.Page[wire.Evaluation], conditions)
+        # On older servers only a row's task knows the parameters.
+        unknown = {row.task_id for row in rows if row.task_id and row.evaluator_params is None}
+        job_of_task = {
+            task.id: task.job_id
+            for ids in _in_batches(sorted(unknown))
+            for task in await self._server.rows("/tasks", wire.Page[wire.Task], where(id=ids))
+        }
+        records = []
+        for row in rows:
+            fields = dict(vars(row))
+            if (task_id := fields.pop("task_id")) in job_of_task:
+                # A job runs an evaluator version with one set of parameters, so one task tells.
+                run = (job_of_task[task_id], row.evaluator_version_id)
+                if run not in self._params_by_run:
+                    self._params_by_run[run] = await self._task_params(task_id)
+                fields["evaluator_params"] = self._params_by_run[run]
+            records.append(Evaluation(**fields))
+        return records
+
+    async def _task_params(self, task_id: str) -> dict[str, Any] | None:
+        try:
+            return (await self._server.get(f"/tasks/{task_id}/spec", wire.TaskSpec)).details.params
+        except Refused as refused:
+            if refused.status != 404:  # The task's evaluator was deleted.
+                raise
+            return None
+
+
+def _in_batches(ids: list[str]) -> list[list[str]]:
+    return [
+        ids[start : start + MAX_FILTER_VALUES] for start in range(0, len(ids), MAX_FILTER_VALUES)
+    ]

@@ -1,0 +1,60 @@
+"""Small pieces of messages that every layer needs."""
+
+import difflib
+import shlex
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+PROGRAM = "kitaru2tracegrad"
+
+
+def command(*words: object) -> str:
+    """A command of ours that is safe to paste into a shell."""
+    return shlex.join([PROGRAM, *map(str, words)])
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggest(wanted: str, names: Iterable[str], kind: str) -> list[str]:
+    """A line that offers the nearest names, or else the first few that exist."""
+    known = sorted(set(names))
+    near = difflib.get_close_matches(wanted, known) or [
+        n for n in known if wanted.lower() in n.lower()
+    ]
+    if near:
+        return [f"Did you mean {' or '.join(near[:3])}?"]
+    more = f" and {len(known) - 8:,} more" if len(known) > 8 else ""
+    return [f"Known {kind}: {', '.join(known[:8])}{more}"] if known else []
+
+
+def first_problem(error: "ValidationError") -> str:
+    """Where and how validation failed, without the value: that could be anyone's text."""
+    problem = error.errors(include_input=False, include_url=False)[0]
+    place = ".".join(map(str, problem["loc"]))
+    return f"{place}: {problem['msg']}" if place else problem["msg"]
+
+
+def shared_start(sequences: Sequence[Sequence[str]]) -> int:
+    """How many characters, or lines, all of `sequences` start with alike."""
+    columns = zip(*sequences, strict=False)
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+
+
+def excerpts(lines: Sequence[str], width: int = 68) -> list[str]:
+    """Quote lines that resemble each other, cut to the place where they start to differ."""
+    shared = shared_start(lines) if len(lines) > 1 else 0
+    start = shared - width // 3 if shared > width // 2 else 0
+    return [
+        '"'
+        + "…" * (start > 0)
+        + line[start : start + width]
+        + "…" * (len(line) > start + width)
+        + '"'
+        for line in lines
+    ]
