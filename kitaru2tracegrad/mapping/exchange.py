@@ -64,7 +64,7 @@ def question_of(request: Sequence[Message]) -> tuple[list[Part], int]:
 
 
 def take_reply(call: Call, reply: Sequence[Message]) -> None:
-    """The answer is the last message's text after any tool use, if no tool call is left open."""
+    """The answer is the text that follows any tool use, if no tool call is left open."""
     answer: list[Part] = []
     open_calls: list[Part] = []
     for role, parts in reply:
@@ -84,6 +84,8 @@ def take_reply(call: Call, reply: Sequence[Message]) -> None:
                     open_calls.append(part)
                 elif part.kind is Kind.TOOL_RESULT:
                     open_calls = []
+            if answer and said:  # Two choices, a remark and an answer, or one answer in two?
+                said = [Part(Kind.UNKNOWN, said[0].origin, "a second message")]
             answer = said or answer
     call.answer, call.tool_calls = answer, open_calls
     if open_calls:

@@ -23,8 +23,11 @@ class ChatMessage(Shape):
     additional_kwargs: dict[str, Any] | None = None
     finish_reason: Any = None
     stop_reason: Any = None
+    phase: Any = None
 
     def read(self, at: Origin, reader: Reader) -> list[Message]:
+        if self.phase == "commentary":
+            return reader.said_by(self.role, [Part(Kind.REASONING, at)], at)
         parts = reader.content(self.content, at.at("content"))
         parts += reader.content(self.refusal, at.at("refusal"))
         if self.tool_calls or self.function_call:

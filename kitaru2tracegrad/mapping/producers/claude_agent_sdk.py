@@ -10,6 +10,8 @@ from kitaru2tracegrad.mapping.payloads import member, payload
 from kitaru2tracegrad.records import Node
 
 ANSWER_TOOL = "StructuredOutput"
+# The model name on a message that Claude Code made up itself.
+NO_MODEL = "<synthetic>"
 
 
 def _is_cut(value: Any) -> bool:
@@ -25,7 +27,8 @@ READER = Reader(is_cut=_is_cut)
 
 
 def read(graph: Graph) -> list[Call]:
-    calls = [Call(node, node) for node in graph.root_calls()]
+    nodes = graph.root_calls()
+    calls = [Call(node, node) for node in nodes if node.model != NO_MODEL or node is nodes[-1]]
     if not calls:
         return calls
     query = graph.top(calls[0].node)
@@ -55,7 +58,9 @@ def _read_answer(graph: Graph, query: Node, calls: Sequence[Call]) -> None:
 
     last.answer = READER.content(*payload(last.node, "outputs", "text"))
     result = query.outputs.strip() if isinstance(query.outputs, str) else ""
-    if answers := accepted_answers(last):
+    if last.node.model == NO_MODEL:
+        last.withhold_answer("no model wrote the last message")
+    elif answers := accepted_answers(last):
         value, origin = payload(answers[-1], "inputs")
         last.answer = [
             Part(Kind.CUT, origin) if _holds_a_cut(value) else READER.text(value, origin)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kitaru2tracegrad.mapping.conversation import Call, Unmappable, has_content
+from kitaru2tracegrad.mapping.conversation import Call, Message, Unmappable, has_content, texts_of
 from kitaru2tracegrad.mapping.exchange import read_call
 from kitaru2tracegrad.mapping.formats.base import Reader
 from kitaru2tracegrad.mapping.formats.chat import CHAT
@@ -36,9 +36,18 @@ def read(graph: Graph) -> list[Call]:
             items = items[:-1] if items and _is_cut(items[-1]) else items
         request = READER.system(*payload(node, "inputs", "system_prompt"))
         request += READER.messages(items, at)
-        calls.append(read_call(node, request, READER.reply(*payload(node, "outputs"))))
+        calls.append(
+            read_call(node, request, _with_last_text(READER.reply(*payload(node, "outputs"))))
+        )
     # The adapter records a prompt on every call, so a call without one is another agent's.
     if len({has_content(call.prompt) for call in calls}) > 1:
         problem = "the run was handed between agents with and without instructions"
         raise Unmappable(SourceReason.PROMPT_UNAVAILABLE, problem, node=calls[-1].node.id)
     return calls
+
+
+def _with_last_text(reply: list[Message]) -> list[Message]:
+    """Of several messages, the SDK returns only the last."""
+    earlier = [message for message in reply if texts_of(message.parts)][:-1]
+    superseded = set(map(id, earlier))
+    return [message for message in reply if id(message) not in superseded]
