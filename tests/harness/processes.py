@@ -15,6 +15,7 @@ def free_port():
 
 @contextmanager
 def serving(command, is_ready, **popen_options):
+    """Yield the file that holds the process's output."""
     with tempfile.TemporaryFile("a+") as log:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **popen_options
@@ -26,7 +27,7 @@ def serving(command, is_ready, **popen_options):
                     log.seek(0)
                     raise RuntimeError(f"{command[0]} did not start:\n{log.read()[-4000:]}")
                 time.sleep(0.1)
-            yield process
+            yield log
         finally:
             process.send_signal(signal.SIGINT)
             try:

@@ -6,6 +6,7 @@ import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import httpx
 import psycopg
@@ -33,6 +34,7 @@ class Server:
     home: str
     http: httpx.Client
     database: psycopg.Connection
+    log: IO[str]
 
     def environment(self):
         """Variables that point a Kitaru client at this server."""
@@ -44,6 +46,11 @@ class Server:
         if response.is_error:
             raise RuntimeError(f"{method} {path}: {response.status_code} {response.text[:2000]}")
         return response.json() if response.content else None
+
+    def count_requests(self):
+        """How many GET requests the server's own access log shows so far."""
+        size = os.fstat(self.log.fileno()).st_size
+        return os.pread(self.log.fileno(), size, 0).count(b'"GET /')
 
     def sql(self, statement, values=None):
         return self.database.execute(statement, values)
@@ -58,7 +65,6 @@ def kitaru_server(postgres_port, version=NEWEST):
         "HOST": "127.0.0.1",
         "PORT": port,
         "ANALYTICS_OPT_IN": "false",
-        "LOG_LEVEL": "WARNING",
         "DB_HOST": "127.0.0.1",
         "DB_PORT": postgres_port,
         "DB_NAME": database_name,
@@ -69,6 +75,7 @@ def kitaru_server(postgres_port, version=NEWEST):
         "DASHBOARD_URL": url,
     }
     variables = {f"KITARU_SERVER_{name}": str(value) for name, value in settings.items()}
+    variables["PYTHONUNBUFFERED"] = "1"
     # No idle connections: the server closes them after five seconds, racing the next request.
     limits = httpx.Limits(max_keepalive_connections=0)
     http = httpx.Client(base_url=f"{url}/api/v1", timeout=120, trust_env=False, limits=limits)
@@ -84,7 +91,7 @@ def kitaru_server(postgres_port, version=NEWEST):
     with (
         http,
         tempfile.TemporaryDirectory(prefix="kitaru2tracegrad-server-") as home,
-        serving(command, is_ready, cwd=home, env=clean_environment(home) | variables),
+        serving(command, is_ready, cwd=home, env=clean_environment(home) | variables) as log,
         psycopg.connect(dsn, autocommit=True) as database,
     ):
         form = {"grant_type": "password", "username": "default", "password": password}
@@ -93,4 +100,4 @@ def kitaru_server(postgres_port, version=NEWEST):
         created = http.post("/api-keys", json={"name": "harness"}, headers=bearer)
         api_key = created.raise_for_status().json()["key"]
         http.headers["Authorization"] = f"Bearer {api_key}"
-        yield Server(version, url, api_key, password, programs, home, http, database)
+        yield Server(version, url, api_key, password, programs, home, http, database, log)

@@ -1,0 +1,62 @@
+"""`make demo`: export a support cohort from a throwaway Kitaru server."""
+
+import shutil
+import subprocess
+import sys
+
+from fixtures import support_cohort as data
+from tests.harness.postgres import postgres
+from tests.harness.programs import ROOT
+from tests.harness.seed import Agent, add_evaluator
+from tests.harness.server import kitaru_server
+from tests.harness.sessions import agent_run
+
+
+def load_support_cohort(server, name="support-production"):
+    """Return the agent, its judge's version id and the cohort."""
+    agent = Agent(server, f"{name}-agent")
+    _, [judge] = add_evaluator(server, f"{name}-judge")
+    members = []
+
+    def add(record, score=None, rationale=None):
+        members.append(agent.add_session(record))
+        if score is not None:
+            agent.add_score(members[-1], judge=judge, score=score, explanation=rationale)
+
+    for prompt, rows in (
+        (data.OLD_PROMPT, data.JUDGED_ON_OLD_PROMPT),
+        (data.PROMPT, [*data.JUDGED, data.TERSELY_JUDGED]),
+    ):
+        for question, lookup, answer, score, rationale in rows:
+            add(agent_run(question, answer, prompt, [lookup] if lookup else []), score, rationale)
+    for question, answer in data.UNJUDGED:
+        add(agent_run(question, answer, data.PROMPT))
+    add(
+        agent_run(prompt=data.PROMPT, **data.FOLLOW_UP), 0.9, "Keeps track of the size in question."
+    )
+    add(
+        agent_run("Is 8500 paid?", None, data.PROMPT, ["paid"]), 0.0, "The run ended with no reply."
+    )
+    add(agent_run("Hello?", "Hello!", None), 0.5, "Polite, but it does not offer any help.")
+    add(agent_run("Do you sell locks?", "Yes, under Parts.", data.PROMPT), 0.8)
+    failed = agent_run("Where is 9001?", None, data.PROMPT, ["timeout"])
+    failed["session"]["status"] = "failed"
+    add(failed)
+    return agent, judge, agent.add_cohort(members, name)
+
+
+def main():
+    print("Starting PostgreSQL and Kitaru on loopback", file=sys.stderr)
+    shutil.rmtree(ROOT / "demo/snap", ignore_errors=True)
+    with postgres() as port, kitaru_server(port) as server:
+        load_support_cohort(server)
+        export = "export --cohort support-production --evaluation quality -o demo/snap"
+        print(f"\n$ kitaru2tracegrad {export}", file=sys.stderr)
+        command = [sys.executable, "-m", "kitaru2tracegrad", *export.split()]
+        code = subprocess.run(command, cwd=ROOT, env=server.environment()).returncode
+    print("\nThe servers are stopped. To go on, first run: . .venv/bin/activate", file=sys.stderr)
+    return code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
