@@ -1,0 +1,1 @@
+"""`make bench`: whole processes, timed side by side on a real server."""
