@@ -1,0 +1,55 @@
+import json
+import shlex
+import shutil
+
+from fixtures.support_cohort import PROMPT
+from tests.demo import load_support_cohort
+from tests.harness.cli import REASON, traces_in
+from tests.harness.seed import unique
+from tests.harness.sessions import agent_run
+
+
+def test_from_a_server_to_the_second_round(cli, server, snap, tmp_path):
+    name = unique("support")
+    agent, judge, cohort = load_support_cohort(server, name)
+
+    assert name in cli.run("list").stdout
+    listing = cli.run("list", "--cohort", name).stdout
+    assert "32/36 (88%)" in listing and f"{name}-judge@1" in listing
+    _, *export = shlex.split(listing.splitlines()[-1])
+
+    report = cli.run(*export).stderr
+    assert max(map(len, report.splitlines())) <= 80
+    assert cli.run("show", "snap").stdout in report
+    assert "#29" in cli.run("show", "snap", "judge-score-unavailable").stdout
+    shown = cli.run("show", "snap", "#6").stdout
+    assert "from node answer at /outputs/parts/0/content" in shown
+    assert f"{server.url}/sessions/{traces_in(snap)[5]['trace_id']}" in shown
+
+    cli.run("init", "snap")
+    export += ["--manifest", "manifest.json"]
+    cli.run(*export)
+    shutil.copytree(snap, tmp_path / "before")
+    cli.run("diff", "before", "snap")
+
+    edited = PROMPT + "Never promise a date that you have not looked up.\n"
+    (tmp_path / "prompt.md").write_text(edited)
+    cli.fails("prompt-mismatch", 2, *export)
+    fresh = [agent.add_session(agent_run(f"Q{n}", "A", edited, model="gpt-6")) for n in range(3)]
+    for session_id in fresh:
+        agent.add_score(session_id, judge=judge, score=1.0, explanation=REASON)
+    first, second, third = (trace["trace_id"] for trace in traces_in(snap)[:3])
+    agent.add_version(cohort, add=fresh, remove=[first])
+    agent.add_score(second, judge=judge, score=0.0, explanation=REASON)
+    agent.add_score(third, judge=judge, score=0.0)
+    assert "--prompt prompt.md" in cli.fails("prompt-mismatch", 2, *export, "--refresh")
+    cli.run(*export, "--refresh", "--prompt", "prompt.md")
+    assert [trace["trace_id"] for trace in traces_in(snap)] == fresh
+
+    moved = json.loads(cli.run("diff", "before", "snap", "--json", code=1).stdout)
+    ids = {kind: [row["session_id"] for row in rows] for kind, rows in moved["sessions"].items()}
+    assert (ids["added"], ids["removed"]) == (fresh, [first])
+    assert (ids["rescored"], ids["newly_dropped"]) == ([second], [third])
+    assert (moved["judges_comparable"], moved["prompts_comparable"]) == (True, False)
+    text = cli.run("diff", "before", "snap", code=1).stdout
+    assert "gpt-5-mini -> gpt-6" in text and "0.4 -> 0.0" in text

@@ -1,0 +1,124 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from kitaru2tracegrad.errors import Failure
+from kitaru2tracegrad.mapping.judge import decide, latest_scores, verdict
+from kitaru2tracegrad.reasons import Drop
+from kitaru2tracegrad.records import Evaluation, Session
+
+
+def row(score=None, passed=None, *, version=1, day=1, **fields):
+    kind = {bool: "bool", float: "float", type(None): "str"}[type(score)]
+    judge = {"evaluator_name": "judge", "evaluator_version": version} if version else {}
+    known = {"data_type": kind, "score": score, "passed": passed, "explanation": "Why."}
+    return known | judge | {"created": datetime(2026, 1, day, tzinfo=UTC)} | fields
+
+
+def judge(*sessions, evaluator=None):
+    """Each argument is one session's row or rows. Returns the ruling, and each score or reason."""
+    scores = latest_scores(
+        Evaluation(id=f"{index}-{position}", session_id=str(index), name="quality", **fields)
+        for index, rows in enumerate(sessions)
+        for position, fields in enumerate(rows if isinstance(rows, list) else [rows])
+    )
+    ruling = decide(scores.values(), evaluator)
+    results = [
+        verdict(Session(str(index), index, "completed", ""), scores.get(str(index), {}), ruling)
+        for index in range(len(sessions))
+    ]
+    return ruling, [each.reason if isinstance(each, Drop) else each.score for each in results]
+
+
+@pytest.mark.parametrize(
+    ("rows", "result"),
+    [
+        (row(0.25), 0.25),
+        (row(0.0), 0.0),
+        (row(True), 1.0),
+        (row(False), 0.0),
+        (row(passed=True), 1.0),
+        (row(passed=False), 0.0),
+        (row(), "judge-score-unsupported"),
+        (row(0.9, data_type="categorical"), "judge-score-unsupported"),
+        (row(0.9, False, data_type="categorical"), 0.0),
+        (row(1.5), "judge-score-out-of-range"),
+        (row(1.5, True), "judge-score-out-of-range"),
+        (row(-0.1), "judge-score-out-of-range"),
+        (row(0.5, explanation=None), "judge-rationale-missing"),
+        (row(0.5, explanation=" \n"), "judge-rationale-missing"),
+        (row(1.5, explanation=None), "judge-score-out-of-range"),
+        ([], "judge-score-unavailable"),
+        ([row(0.9, day=2), row(0.1, day=1)], 0.9),
+        ([row(0.9), row(0.1, version=2)], "ambiguous-evaluation"),
+        ([row(0.9), row(0.1, version=None)], "ambiguous-evaluation"),
+    ],
+)
+def test_one_sessions_score(rows, result):
+    ruling, results = judge(rows, row(0.5), row(0.6))
+    assert (ruling.fingerprint, results[0]) == ("judge@1", result)
+
+
+@pytest.mark.parametrize(
+    ("passing", "failing", "sign"),
+    [
+        (row(0.9, True, min_score=-1.0), row(0.1, False), "minimum"),
+        (row(0.9, True, max_score=10.0), row(0.1, False), "maximum"),
+        (row(7.5, True), row(2.5, False), "most scores"),
+        (row(2.0, True), row(0.0, False), "whole numbers"),
+        (row(0.2, True), row(0.8, False), "average below"),
+        (row(False, True), row(True, False), "average below"),
+    ],
+)
+def test_a_scale_that_is_not_quality_uses_the_verdicts(passing, failing, sign):
+    ruling, results = judge(passing, failing, failing | {"passed": None})
+    assert sign in ruling.off_scale
+    assert ruling.fingerprint == "judge@1/passed"
+    assert results == [1.0, 0.0, "judge-score-out-of-range"]
+
+
+def test_verdicts_of_one_kind_can_show_the_scale():
+    assert judge(row(0.0, True), row(0.0, True))[1] == [1.0, 1.0]
+    assert judge(row(1.0, False), row(True, False))[1] == [0.0, 0.0]
+    assert judge(row(0.0, False), row(0.8, True, min_score=0.0, max_score=1.0))[1] == [0.0, 0.8]
+
+
+@pytest.mark.parametrize(
+    "sessions",
+    [[row(0.5), row(0.5, version=2)], [[row(0.5), row(0.5, version=2)]]],
+    ids=["two judges remain", "no session remains"],
+)
+def test_mixed_judges_are_refused_with_their_flags(sessions):
+    with pytest.raises(Failure) as refusal:
+        judge(*sessions)
+    assert refusal.value.fault.label == "ambiguous-evaluation"
+    assert refusal.value.evidence == (
+        "--evaluator judge@1  (sessions: 1)",
+        "--evaluator judge@2  (sessions: 1)",
+    )
+
+
+def test_parameters_are_part_of_a_judge():
+    strict = row(0.1, evaluator_params={"b": 1, "a": 2})
+    fingerprint = judge(strict, row(0.2, evaluator_params={"a": 2, "b": 1}))[0].fingerprint
+    assert fingerprint == "judge@1+d3626ac3"
+    both = [strict, row(0.9, evaluator_params={})]
+    assert judge(both, evaluator="judge@1")[1] == [0.9]
+    assert judge(both, evaluator=fingerprint)[1] == [0.1]
+    assert judge(strict, evaluator="judge@1")[1] == [0.1]
+
+
+def test_evaluator_chooses_a_judge():
+    rows = [row(0.1), row(0.2, version=12), row(0.3, version=None)]
+    assert judge(rows, evaluator="judge@1")[1] == [0.1]
+    assert judge(rows, evaluator="judge@12/passed")[1] == [0.2]
+    assert judge(rows, row(0.5), evaluator="manual")[1] == [0.3, "judge-score-unavailable"]
+    assert judge(rows[1:], evaluator="judge")[1] == [0.2]
+    with pytest.raises(Failure) as refusal:
+        judge(rows, evaluator="jud")
+    assert refusal.value.fault.label == "evaluation-not-found"
+
+
+def test_a_deleted_evaluator_is_not_manual():
+    ruling, _ = judge(row(0.5, version=None, evaluator_version_id="0000-12345678"))
+    assert ruling.fingerprint == "deleted@12345678"

@@ -1,0 +1,235 @@
+"""A real server behind a proxy that misbehaves."""
+
+import itertools
+import json
+import random
+import signal
+import threading
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from tests.harness.cli import contents, drops_in, export_arguments, traces_in
+from tests.harness.processes import free_port
+from tests.harness.proxy import RESET, Reply
+from tests.harness.sessions import agent_run
+
+
+def cut_short(request):
+    reply = request.forward()
+    reply.cut_short = True
+    return reply
+
+
+def half_the_json(request):
+    body = request.forward().body
+    return Reply(body=body[: len(body) // 2])
+
+
+FAULTS = {
+    "429": lambda _: Reply(429, headers={"Retry-After": "0.05"}),
+    "500": lambda _: Reply(500),
+    "502": lambda _: Reply(502, b"<html>Bad Gateway</html>", {"Content-Type": "text/html"}),
+    "503": lambda _: Reply(503),
+    "time-out": lambda _: time.sleep(1.2),
+    "reset": lambda _: RESET,
+    "cut short": cut_short,
+    "half the JSON": half_the_json,
+}
+
+
+@pytest.fixture
+def large(agent, cohort):
+    agent.add_version(cohort, add=agent.copy_session(cohort["members"][0], 54))
+    return cohort
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_one_request_in_ten_fails_and_the_bytes_are_the_same(cli, proxy, large, snap, fault):
+    cli.export(large, "-o", "clean")
+    clean_requests = len(proxy.paths)
+    counter = itertools.count(random.Random(fault).randrange(10))
+    proxy.reset(lambda request: FAULTS[fault](request) if next(counter) % 10 == 0 else None)
+    cli.export(large, "--request-timeout", 1)
+    assert len(proxy.paths) >= clean_requests + 6
+    assert contents(snap) == contents(cli.cwd / "clean")
+
+
+def test_replies_in_another_order_give_the_same_bytes(cli, proxy, cohort, snap):
+    cli.export(cohort, "-o", "in-order", "--jobs", 1)
+    delays = iter([0.5, 0.4, 0.3, 0.2, 0.1, 0])
+    proxy.reset(lambda request: time.sleep(next(delays)) if request.is_for_nodes else None)
+    cli.export(cohort)
+    assert contents(snap) == contents(cli.cwd / "in-order")
+
+
+def test_retry_after_is_waited_out(cli, proxy, cohort):
+    arrivals = []
+
+    def meddle(_):
+        arrivals.append(time.monotonic())
+        return Reply(429, headers={"Retry-After": "2"}) if len(arrivals) == 2 else None
+
+    proxy.reset(meddle)
+    cli.export(cohort)
+    assert arrivals[2] - arrivals[1] >= 2
+
+
+def test_a_retry_after_past_the_limit_fails_at_once(cli, proxy, cohort):
+    proxy.reset(lambda _: Reply(429, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}))
+    assert "300 s" in cli.export_fails("server-error", 3, cohort)
+    assert len(proxy.paths) == 1
+
+
+def test_fewer_requests_are_in_flight_while_the_server_struggles(cli, proxy, large):
+    crowds = []
+
+    def meddle(_):
+        crowds.append(proxy.in_flight)
+        time.sleep(0.03)
+        return Reply(503) if proxy.in_flight > 3 else None
+
+    proxy.reset(meddle)
+    cli.export(large, "--jobs", 16)
+    assert max(crowds[:30]) > 8 >= max(crowds[-20:])
+
+
+def test_a_server_that_is_down_ends_the_export(cli, proxy, cohort, snap):
+    proxy.reset(lambda _: Reply(503))
+    nobody = ["--server", f"http://127.0.0.1:{free_port()}", "-o", "other"]
+    with cli.start(*export_arguments(cohort, *nobody)) as unreachable:
+        cli.export_fails("server-error", 3, cohort)
+        assert "error: server-unreachable" in unreachable.communicate()[1]
+    assert unreachable.returncode == 3
+    assert not snap.exists()
+
+
+def test_a_session_that_keeps_failing_is_no_drop(cli, proxy, cohort, snap):
+    proxy.reset(lambda request: Reply(500) if f"{cohort['members'][2]}/" in request.path else None)
+    cli.export_fails("server-error", 3, cohort)
+    assert contents(snap) == {}
+
+
+@pytest.mark.parametrize(
+    ("reply", "error"),
+    [
+        (Reply(401), "not-authenticated"),
+        (Reply(403), "not-authenticated"),
+        (Reply(404), "server-error"),
+        (Reply(200, b"<html>Sign in</html>", {"Content-Type": "text/html"}), "server-error"),
+        (Reply(302, b"", {"Location": "/login"}), "server-error"),
+        (Reply(200, b'{"hello": "world"}'), "server-unsupported"),
+    ],
+)
+def test_a_refusal_stops_the_export_and_is_not_retried(cli, proxy, cohort, snap, reply, error):
+    victim = cohort["members"][3]
+    proxy.reset(lambda request: reply if f"{victim}/" in request.path else None)
+    cli.export_fails(error, 3, cohort)
+    assert proxy.node_requests.count(victim) == 1
+    assert contents(snap) == {}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda page: page["items"].pop(),
+        lambda page: page["items"].__setitem__(0, page["items"][1]),
+        lambda page: page.update(next_cursor="again"),
+        lambda page: page.update(items=[], next_cursor="again"),
+    ],
+    ids=["skips", "overlaps", "repeats its cursor", "never advances"],
+)
+def test_a_listing_that_is_not_whole_is_refused(cli, proxy, cohort, snap, edit):
+    def meddle(request):
+        if request.is_for_sessions:
+            return request.forward(request.path.replace("&cursor=again", "")).edited(edit)
+        return None
+
+    proxy.reset(meddle)
+    cli.export_fails("incomplete-cohort", 3, cohort)
+    assert not snap.exists()
+
+
+def test_a_session_without_its_last_call_is_no_trace_and_is_asked_for_again(
+    cli, proxy, cohort, snap
+):
+    victim = cohort["members"][0]
+
+    def meddle(request):
+        if f"{victim}/" in request.path:
+            return request.forward().edited(lambda page: page["items"].pop())
+        return None
+
+    proxy.reset(meddle)
+    cli.export(cohort)
+    assert drops_in(snap) == {victim: "session-unreadable"}
+    proxy.reset()
+    cli.export(cohort, "--refresh")
+    assert (proxy.node_requests, drops_in(snap)) == ([victim], {})
+
+
+@pytest.mark.both_servers
+def test_a_session_too_big_for_one_reply_is_read_in_pages(cli, proxy, agent, judged, snap):
+    cohort = agent.add_cohort([judged(agent_run("Q", "A", tool_results=["found"] * 12))])
+
+    def meddle(request):
+        reply = request.forward()
+        is_large = request.is_for_nodes and len(json.loads(reply.body)["items"]) > 10
+        return Reply(503) if is_large else reply
+
+    proxy.reset(meddle)
+    cli.export(cohort)
+    assert traces_in(snap)[0]["output"] == "A"
+    assert any("cursor" in parse_qs(urlsplit(path).query) for path in proxy.paths)
+
+
+def test_a_newer_server_works_only_while_its_replies_validate(cli, proxy, cohort, snap):
+    def as_newer(edit_node):
+        def edit(reply):
+            reply.update(version="0.31.0") if "auth_scheme" in reply else None
+            for row in reply.get("items", []):
+                row["novelty"] = True
+                edit_node(row) if "node_type" in row else None
+
+        return lambda request: request.forward().edited(edit)
+
+    proxy.reset(as_newer(lambda row: row.pop("links")))
+    assert "0.31.0" in cli.export_fails("server-unsupported", 3, cohort)
+    proxy.reset(as_newer(lambda row: None))
+    cli.export(cohort)
+    assert len(traces_in(snap)) == 6
+
+
+@pytest.mark.parametrize("blow", ["HTTP 403", signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_export_resumes_with_only_the_sessions_that_it_lacks(
+    cli, proxy, server, cohort, snap, blow
+):
+    halfway, released = threading.Event(), threading.Event()
+
+    def meddle(request):
+        if len(proxy.node_requests) <= 4:
+            return None
+        halfway.set()
+        released.wait(60)
+        return Reply(403)
+
+    proxy.reset(meddle)
+    with cli.start(*export_arguments(cohort, "--jobs", 1)) as process:
+        assert halfway.wait(60)
+        released.set() if blow == "HTTP 403" else process.send_signal(blow)
+        stderr = process.communicate()[1]
+    released.set()
+    assert process.returncode == {"HTTP 403": 3, signal.SIGKILL: -9}.get(blow, 130)
+    assert "Traceback" not in stderr and contents(snap) == {}
+
+    touched, *_, fifth, sixth = cohort["members"]
+    server.sql("UPDATE session SET updated = now() WHERE id = %s", [touched])
+    journal = snap / ".kitaru2tracegrad/journal"
+    journal.write_bytes(journal.read_bytes().replace(b'"A1"', b'"B1"') + b"torn")
+    proxy.reset()
+    cli.export(cohort)
+    assert sorted(proxy.node_requests) == [touched, cohort["members"][1], fifth, sixth]
+    cli.export(cohort, "-o", "unbroken")
+    assert contents(snap) == contents(cli.cwd / "unbroken")
+    assert not list(snap.glob(".*"))
