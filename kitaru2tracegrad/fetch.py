@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from kitaru2tracegrad.errors import Failure, Fault
 from kitaru2tracegrad.mapping import MAPPING_VERSION, judge
+from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.session import read_session
 from kitaru2tracegrad.progress import Progress
 from kitaru2tracegrad.reasons import Drop
@@ -148,7 +149,7 @@ class _Fetch:
             self._progress.advance()
 
     async def _read(self, session: Session) -> None:
-        nodes = await fetch_nodes(self._server, session)
+        nodes = await fetch_nodes(self._server, session, with_tools=reads_tool_calls(session))
         if not isinstance(nodes, Drop):
             self._cache.put(session, read_session(session, nodes, self._selection.multi_turn))
             return

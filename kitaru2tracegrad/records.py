@@ -39,6 +39,7 @@ class Session:
     imported_from: str | None = None
     framework: str | None = None
     llm_call_count: int = 0
+    tool_call_count: int = 0
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,5 +1,6 @@
 """The command line. Each command imports its work late, which keeps `--help` quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -55,6 +56,7 @@ def program() -> None:
 
 def main() -> None:
     interrupts.arm()
+    gc.set_threshold(50_000)  # Imports and replies make many objects, and almost no cycles.
     logging.disable()  # Libraries log URLs and session text, unescaped.
     try:
         sys.exit(program(prog_name=PROGRAM, standalone_mode=False))

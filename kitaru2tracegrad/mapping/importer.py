@@ -26,6 +26,7 @@ from kitaru2tracegrad.mapping.formats.chat import CHAT
 from kitaru2tracegrad.mapping.formats.gemini import GEMINI
 from kitaru2tracegrad.mapping.formats.genai import GENAI
 from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
+from kitaru2tracegrad.mapping.formats.pydantic_ai import is_output_tool
 from kitaru2tracegrad.mapping.formats.responses import RESPONSES
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.payloads import Payload, member, payload
@@ -155,9 +156,8 @@ def _check_answer(graph: Graph, last: Call) -> None:
     elif len(last.tool_calls) == 1:
         [tool_call] = last.tool_calls
         arguments = arguments_of(tool_call)
-        # pydantic-ai's output tool. A text result shows that a function went on from it.
+        # A text result shows that a function went on from pydantic-ai's output tool.
         went_on = bool(results) and isinstance(results[0], str)
-        is_output_tool = (tool_call.tool or "").startswith("final_result") and not went_on
         results += [member(result, "structured_response") for result in results]
-        if arguments and (is_output_tool or arguments in results):
+        if arguments and ((is_output_tool(tool_call) and not went_on) or arguments in results):
             take_structured_answer(last, tool_call)

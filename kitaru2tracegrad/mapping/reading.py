@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from jsonpointer import escape
+
 from kitaru2tracegrad.reasons import Detail, Loss
 
 TurnRule = Literal["collapse", "last-turn", "drop"]
@@ -18,7 +20,8 @@ class Origin(NamedTuple):
     def at(self, *keys: str | int) -> "Origin":
         pointer = self.pointer
         for key in keys:
-            pointer += f"/{str(key).replace('~', '~0').replace('/', '~1')}"
+            is_plain = isinstance(key, int) or key.isidentifier()
+            pointer += f"/{key}" if is_plain else f"/{escape(str(key))}"
         return Origin(self.node, pointer)
 
 

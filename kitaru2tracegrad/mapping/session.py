@@ -65,7 +65,6 @@ def _root_calls(session: Session, graph: Graph) -> list[Call]:
         raise Unmappable(
             SourceReason.ROOT_LLM_UNAVAILABLE,
             problem if count else "the session has no llm_call node",
-            nodes=len(graph.nodes),
             llm_calls=count,
         )
     return without_failures(calls)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import httpx
 import orjson
@@ -84,8 +84,8 @@ class Client:
         # The public `request()` reads any size of body, and its errors hide `Retry-After`.
         stream = self._kitaru._http.stream(
             "GET",
-            f"/api/v1{path}",
-            params=params,
+            # Given whole, as httpx would parse a base, a path and parameters one by one.
+            f"{self.url}/api/v1{path}?{urlencode(params)}".removesuffix("?"),
             headers=HEADERS,
             auth=self._kitaru._auth,
             timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),

@@ -46,7 +46,7 @@ def where(**conditions: str | list[str]) -> dict[str, str]:
         {"field": field, "op": "in" if isinstance(value, list) else "eq", "value": value}
         for field, value in conditions.items()
     ]
-    return {"filter": orjson.dumps({"and": tests}).decode()}
+    return {"filter": orjson.dumps({"and": tests} if len(tests) > 1 else tests[0]).decode()}
 
 
 class Connection:

@@ -66,6 +66,7 @@ class Session(Row):
     imported_from: str | None
     framework: str | None
     llm_call_count: int
+    tool_call_count: int
 
 
 class Evaluation(Row):

@@ -60,7 +60,7 @@ class Bench:
         self.bin = python_environment(
             f"bench-{server.version}", f"kitaru=={server.version}", str(ROOT)
         )
-        reinstall = ["install", "--quiet", "--force-reinstall", "--no-deps", ROOT]
+        reinstall = ["install", "--quiet", ROOT]
         subprocess.run([self.bin / "pip", *reinstall], check=True)
         self.url = server.url
         self.agent_runs = cache(partial(cohorts.load, server, cohorts.runs(4, 1500)))
@@ -81,16 +81,21 @@ class Bench:
 
     def export(self, cohort, *flags, cold=True):
         if cold:
-            shutil.rmtree(self.scratch / cohort.name, ignore_errors=True)
-        selection = ["--cohort", cohort.name, "--evaluation", "quality", "-o", cohort.name]
+            shutil.rmtree(self.scratch / cohort, ignore_errors=True)
+        selection = ["--cohort", cohort, "--evaluation", "quality", "-o", cohort]
         return self.time("kitaru2tracegrad", "export", "--quiet", *selection, *flags)
 
     def race(self, label, cohort, target="", jobs=8):
-        (self.scratch / "ids").write_text("\n".join(cohort.judged))
+        url = self.url
+        with proxy_for(self.server) as recorder:  # This run also warms the server's caches.
+            self.url = recorder.url
+            self.export(cohort)
+        self.url = url
+        (self.scratch / "paths").write_text("\n".join(recorder.paths))
         baseline, ours, floor = self.medians(
-            partial(self.time, "python", HERE / "baseline.py", cohort.name),
+            partial(self.time, "python", HERE / "baseline.py", cohort),
             partial(self.export, cohort),
-            partial(self.time, "python", HERE / "floor.py", "ids", jobs),
+            partial(self.time, "python", HERE / "floor.py", "paths", jobs),
         )
         ratio = f"{baseline.seconds / ours.seconds:.1f}x"
         row(label, baseline, ours, ratio, target, f"{floor.seconds:.2f} s")

@@ -2,7 +2,6 @@
 
 import json
 import random
-from dataclasses import dataclass
 
 from tests.harness.programs import ROOT
 from tests.harness.seed import Agent, add_evaluator
@@ -23,12 +22,6 @@ WORDS = [
     "delay",
     "label",
 ]
-
-
-@dataclass
-class Cohort:
-    name: str
-    judged: list[str]
 
 
 def prose(characters, seed):
@@ -56,19 +49,17 @@ def recorded(pattern):
 
 
 def load(server, records, count, judged_share=1.0):
+    """Return the name of a new cohort of `count` sessions."""
     agent = Agent(server)
     _, [judge] = add_evaluator(server)
-    members, judged = [], []
+    members = []
     for index, record in enumerate(records):
         original = agent.add_session(record)
-        is_judged = index < judged_share * len(records)
-        if is_judged:
+        if index < judged_share * len(records):
             rationale = prose(300, f"rationale {index}")
             agent.add_score(original, judge=judge, score=index % 10 / 10, explanation=rationale)
         copies = len(range(index, count, len(records))) - 1
-        group = [original, *agent.copy_session(original, copies)]
-        members += group
-        judged += group * is_judged
+        members += [original, *agent.copy_session(original, copies)]
     cohort = agent.add_cohort(members)
     server.sql("VACUUM ANALYZE")
-    return Cohort(cohort["name"], judged)
+    return cohort["name"]

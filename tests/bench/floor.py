@@ -1,6 +1,6 @@
-"""The server's own floor: one request for each session's nodes, with the replies thrown away.
+"""The server's own floor: an export's requests, sent again with the replies thrown away.
 
-It reads the session ids from a file, so it lists nothing, and it imports only the standard library.
+It reads the paths from a file, so no request waits for another, and it imports no SDK.
 """
 
 import http.client
@@ -13,11 +13,10 @@ from pathlib import Path
 local = threading.local()
 
 
-def fetch(session_id):
+def fetch(path):
     if not hasattr(local, "connection"):
         host = os.environ["KITARU_API_URL"].removeprefix("http://")
         local.connection = http.client.HTTPConnection(host)
-    path = f"/api/v1/sessions/{session_id}/nodes?include_payloads=true&size=1000"
     local.connection.request(
         "GET", path, headers={"Authorization": f"Bearer {os.environ['KITARU_API_KEY']}"}
     )

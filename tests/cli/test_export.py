@@ -140,6 +140,15 @@ def test_a_cohort_by_name_version_or_id(cli, server, agent, cohort, snap):
     assert "2, 1" in cli.export_fails("cohort-not-found", 2, f"{cohort['name']}@3", "--refresh")
 
 
+def test_tool_calls_are_fetched_only_where_a_node_hangs_below_one(cli, proxy, agent, judged, snap):
+    plain, delegating = (agent_run("Q", "A", tool_results=["found"]) for _ in range(2))
+    delegating["nodes"].append(llm("inner", "q", "a", "p", parent="tool-0"))
+    members = [judged(plain), judged(delegating)]
+    cli.export(agent.add_cohort(members))
+    assert [trace["output"] for trace in traces_in(snap)] == ["A", "A"]
+    assert sorted(proxy.node_requests) == [*members, members[1]]
+
+
 def test_two_cohorts_of_one_name_need_an_agent(cli, server, agent, cohort, snap):
     Agent(server).add_cohort([], cohort["name"])
     assert f"--agent {agent.name}" in cli.export_fails("ambiguous-cohort", 2, cohort)

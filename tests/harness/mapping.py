@@ -21,7 +21,10 @@ def nodes_of(record):
     ]
 
 
-def mapped(record, turn_rule="collapse", nodes=None):
+def session_of(record):
     producer = [record["session"].get(key) for key in ("imported_from", "framework")]
-    session = Session("id", 1, "completed", "stamp", *producer)
-    return read_session(session, nodes or nodes_of(record), turn_rule)
+    return Session("id", 1, "completed", "stamp", *producer)
+
+
+def mapped(record, turn_rule="collapse", nodes=None):
+    return read_session(session_of(record), nodes or nodes_of(record), turn_rule)

@@ -1,12 +1,14 @@
 import copy
 
 import orjson
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.reasons import Drop
-from tests.harness.mapping import FIXTURES, mapped, nodes_of
+from tests.harness.mapping import FIXTURES, mapped, nodes_of, session_of
 from tests.harness.sessions import llm, node
 
 FOREIGN = "not the agent's text"
@@ -86,6 +88,15 @@ def test_tool_results_and_user_data_change_no_text(record, data, rule):
                 container["content"] = data
     before, after = mapped(record, rule), mapped(changed, rule)
     assert (after.prompt, after.input, after.output) == (before.prompt, before.input, before.output)
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, r in FIXTURES.items() if not reads_tool_calls(session_of(r))]
+)
+def test_a_reader_that_is_spared_the_tool_calls_does_not_miss_them(name):
+    record = FIXTURES[name]
+    others = [each for each in record["nodes"] if each["node_type"] != "tool_call"]
+    assert mapped(record | {"nodes": others}) == mapped(record)
 
 
 @given(records, st.randoms())

@@ -75,6 +75,11 @@ class ModelResponse(Shape):
         return [Message(Role.ASSISTANT, parts)]
 
 
+def is_output_tool(tool_call: Part) -> bool:
+    """By its default name. An agent can give it another."""
+    return (tool_call.tool or "").startswith("final_result")
+
+
 def _user_content(content: Any, at: Origin, reader: Reader) -> list[Part]:
     if not isinstance(content, list):
         return [reader.text(content, at)]

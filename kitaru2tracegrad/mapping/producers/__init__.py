@@ -44,3 +44,8 @@ def reader_for(session: Session) -> ReadCalls:
     if session.imported_from:
         return IMPORTERS.get(session.imported_from, selectors.read)
     return ADAPTERS.get(session.framework or "", selectors.read)
+
+
+def reads_tool_calls(session: Session) -> bool:
+    """If not, a `tool_call` node matters only as another node's parent."""
+    return reader_for(session) not in (pydantic_ai.read, openai_agents.read)

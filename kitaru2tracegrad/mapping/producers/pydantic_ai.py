@@ -12,7 +12,7 @@ from kitaru2tracegrad.mapping.exchange import (
     without_failures,
 )
 from kitaru2tracegrad.mapping.formats.base import Reader
-from kitaru2tracegrad.mapping.formats.pydantic_ai import PYDANTIC_AI
+from kitaru2tracegrad.mapping.formats.pydantic_ai import PYDANTIC_AI, is_output_tool
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.payloads import member
 
@@ -32,9 +32,8 @@ def read(graph: Graph) -> list[Call]:
         first.gap["input"] = {"problem": "the run resumes on a tool's content, not on user input"}
 
     last = calls[-1]
-    ran = {node.name for node in graph.children.get(last.node.id, ())}
-    for tool_call in last.tool_calls:
-        if tool_call.tool not in ran and is_result_of(arguments_of(tool_call), run.outputs):
+    for tool_call in list(filter(is_output_tool, last.tool_calls)) or last.tool_calls:
+        if is_result_of(arguments_of(tool_call), run.outputs):
             take_structured_answer(last, tool_call)
             break
     return calls
