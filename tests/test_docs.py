@@ -1,0 +1,119 @@
+"""The docs say what the code does, and their recipes run."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import fields
+
+import pytest
+
+from kitaru2tracegrad import limits
+from kitaru2tracegrad.cli import program
+from kitaru2tracegrad.errors import Fault
+from kitaru2tracegrad.mapping.judge import OFF_SCALE_SIGNS
+from kitaru2tracegrad.mapping.producers import ADAPTERS, IMPORTERS
+from kitaru2tracegrad.reasons import TABLES
+from kitaru2tracegrad.snapshot.format import Fingerprint, SessionLine
+from kitaru2tracegrad.summary import Summary
+from tests.demo import load_support_cohort
+from tests.harness.cli import PROGRAM, Cli
+from tests.harness.programs import ROOT, conda_program
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def section(name, title):
+    return page(name).split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def recipe(title, language="bash"):
+    return section("recipes", title).split(f"```{language}\n")[1].split("```")[0]
+
+
+def rows(text):
+    return [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| `")]
+
+
+def first_column(text):
+    return {name for row in rows(text) for name in re.findall("`(.+?)`", row[0])}
+
+
+def test_every_reason_and_error_has_its_row():
+    reasons = [[f"`{r}`", r.meaning, r.remedy] for table in TABLES.values() for r in table]
+    errors = [[f"`{f.label}`", str(f.exit_code), f.meaning, f.remedy] for f in Fault]
+    assert rows(page("reasons")) == reasons + errors
+
+
+@pytest.mark.parametrize("name", program.commands)
+def test_every_command_has_its_flags_and_no_others(name):
+    flags = {flag for each in program.commands[name].params for flag in each.opts if flag[0] == "-"}
+    assert set(re.findall(r"`(--?[a-z-]+)", section("commands", name))) == flags
+
+
+def test_the_tables_of_keys_producers_and_limits():
+    added = {"reused", "sessions_fetched", "warnings"}
+    assert first_column(section("commands", "JSON")) == {f.name for f in fields(Summary)} | added
+    assert first_column(section("snapshot", "fingerprint.json")) == set(Fingerprint.model_fields)
+    assert first_column(section("snapshot", "sessions.jsonl")) == set(SessionLine.model_fields)
+    assert first_column(page("producers")) == ADAPTERS.keys() | IMPORTERS.keys()
+    assert re.findall("^- (.*)", page("mapping").split("### The scale")[1], re.M) == [
+        *OFF_SCALE_SIGNS
+    ]
+    assert re.findall(r"\| ([\d,]+)", section("reliability", "Limits")) == [
+        f"{limit:,}"
+        for limit in (
+            limits.SESSION_BYTES // limits.MEBIBYTE,
+            limits.SESSION_NODES,
+            limits.JSON_DEPTH,
+            limits.ANSWER_DEPTH,
+            limits.USER_FILE_BYTES // limits.MEBIBYTE,
+        )
+    ]
+
+
+def test_each_promise_names_a_test_that_exists():
+    source = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    named = set(re.findall(r"`(test_\w+)`", page("reliability")))
+    assert named and named <= set(re.findall(r"def (test_\w+)", source))
+
+
+def test_the_readme_shows_the_demos_report(offline, stored):
+    tables = offline.run("show", "snap").stdout.split("\n\n")[0]
+    assert f"```\n{tables}\n```" in (ROOT / "README.md").read_text()
+
+
+def test_the_shell_recipes(cli, server, tmp_path):
+    load_support_cohort(server)
+    cli.export("support-production")
+    cli.run("init", "snap")
+    # tracegrad is not on PyPI. This stand-in notes the size of each batch that it is given.
+    stand_in = tmp_path / "tracegrad"
+    stand_in.write_text('#!/bin/sh\nset -e\ntest ! -e broken\ngrep -c trace_id "$3" >>batches\n')
+    stand_in.chmod(0o755)
+    path = os.pathsep.join([str(tmp_path), str(PROGRAM.parent), os.environ["PATH"]])
+    shell = Cli(tmp_path, cli.environment | {"PATH": path}, ("bash",))
+
+    shell.run("-c", recipe("A pipe"))
+    assert "prompt-not-selected" in shell.run("-c", recipe("After a prompt edit"), code=1).stdout
+
+    (tmp_path / "nightly.sh").write_text(recipe("Cron"))
+    (tmp_path / "broken").touch()
+    shell.run("nightly.sh", code=1)
+    (tmp_path / "broken").unlink()
+    shell.run("nightly.sh")
+    assert "already run" in shell.run("nightly.sh").stdout
+    assert (tmp_path / "batches").read_text().split() == ["29", "24"]
+    checksum = json.loads(cli.run("verify", "snap", "--json").stdout)["traces_sha256"]
+    assert (tmp_path / "finished-batches").read_text().split() == [checksum]
+
+
+def test_the_workflow_passes_actionlint():
+    actionlint = shutil.which("actionlint") or conda_program("actionlint", "actionlint")
+    assert actionlint, "Install actionlint: conda install --channel conda-forge actionlint"
+    workflow = recipe("GitHub Actions", "yaml")
+    done = subprocess.run([actionlint, "-"], input=workflow, text=True, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, "")
