@@ -15,6 +15,7 @@ from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad import Manifest
 from kitaru2tracegrad.wording import count_of, excerpts, first_problem, shared_start
 
+INVISIBLE = "They differ only in whitespace, such as spaces at line ends or no-break spaces."
 DIFF_LINES = 12
 # Only this many lines from the first difference on are compared, as difflib is quadratic.
 DIFF_WINDOW = 200
@@ -70,6 +71,7 @@ class UserManifest:
             Fault.PROMPT_MISMATCH,
             f"{self.template_path} (+) is not the batch's prompt {short_hash(batch_hash)} (-):",
             *_short_diff(recorded, self.template),
+            *([INVISIBLE] if recorded.split() == self.template.split() else []),
             remedy=remedy if matching else "",
         )
 

@@ -85,6 +85,8 @@ def test_files_as_windows_saves_them(offline, stored, save):
     assert "warning" not in offline.export(COHORT, *CHECK).stderr
     save(encoding="utf-8-sig", newline="\r\n")
     assert "tracegrad will refuse manifest.json" in offline.export(COHORT, *CHECK).stderr
+    save(template=PROMPT.replace("\n", " \n"))
+    assert "only in whitespace" in offline.export_fails("prompt-mismatch", 2, COHORT, *CHECK)
     save(encoding="utf-16")
     assert "not UTF-8" in offline.export_fails("manifest-invalid", 2, COHORT, *CHECK)
 
