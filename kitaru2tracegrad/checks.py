@@ -5,6 +5,8 @@ from pathlib import Path
 
 from kitaru2tracegrad.errors import Failure, Fault
 from kitaru2tracegrad.manifest import UserManifest
+from kitaru2tracegrad.prompts import TEXT_LABEL, short_hash
+from kitaru2tracegrad.reasons import BatchReason
 from kitaru2tracegrad.request import Access, Selection, public_url
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.read import Snapshot
@@ -15,8 +17,8 @@ from kitaru2tracegrad.wording import count_of
 class GateFailure(Failure):
     """A failed gate, which still has a report to show."""
 
-    def __init__(self, fault: Fault, message: str, summary: Summary, remedy: str = "") -> None:
-        super().__init__(fault, message, remedy=remedy)
+    def __init__(self, fault: Fault, summary: Summary, *message: str, remedy: str) -> None:
+        super().__init__(fault, *message, remedy=remedy)
         self.summary = summary
         self.context = (summary,)
 
@@ -38,20 +40,32 @@ class Checks:
             self.manifest.check_prompt(snapshot)
         summary = summarise(snapshot)
         if summary.in_batch < self.min_traces:
-            size = count_of(summary.in_batch, "trace")
-            message = f"the batch has {size}, and --min-traces is {self.min_traces}"
-            awaits_deploy = snapshot.fingerprint.request.prompt and summary.batch_drops
-            remedy = "Wait for more judged sessions of that prompt, or check `--prompt`."
-            raise GateFailure(
-                Fault.TOO_FEW_TRACES, message, summary, remedy if awaits_deploy else ""
-            )
+            raise self._too_few(snapshot, summary)
         dropped = summary.sessions_selected - summary.traces_mapped
         rate = dropped / summary.sessions_selected
         if self.max_drop_rate is not None and rate > self.max_drop_rate:
-            message = f"{dropped:,} of {summary.sessions_selected:,} sessions dropped ({rate:.3g})"
-            message += f", and --max-drop-rate is {self.max_drop_rate:g}"
-            raise GateFailure(Fault.DROP_RATE_EXCEEDED, message, summary)
+            worst = max(summary.source_drops, key=summary.source_drops.__getitem__)
+            raise GateFailure(
+                Fault.DROP_RATE_EXCEEDED,
+                summary,
+                f"{dropped:,} of {summary.sessions_selected:,} sessions dropped ({rate:.2%})",
+                f"--max-drop-rate is {self.max_drop_rate:g}. The largest source drop is {worst}.",
+                remedy=f"{worst.remedy} Leave out the gate to keep the snapshot and look into it.",
+            )
         return summary
+
+    def _too_few(self, snapshot: Snapshot, summary: Summary) -> GateFailure:
+        size = count_of(summary.in_batch, "trace")
+        message = f"the batch has {size}, and --min-traces is {self.min_traces}"
+        hashes = [entry.trace.prompt_hash for entry in snapshot.entries.values() if entry.trace]
+        if not hashes or len(hashes) != summary.batch_drops.get(BatchReason.PROMPT_NOT_SELECTED):
+            remedy = "Fix the largest drop, or add `--min-traces 0` to keep the snapshot and look."
+            return GateFailure(Fault.TOO_FEW_TRACES, summary, message, remedy=remedy)
+        evidence = ["No trace ran with the prompt that --prompt names."]
+        if self.manifest and (lines := self.manifest.diff(snapshot.prompt(hashes[-1]))):
+            evidence += ["The newest trace's prompt (-) and the template (+):", *lines]
+        remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
+        return GateFailure(Fault.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
 
 
 def require_same_request(
@@ -61,10 +75,16 @@ def require_same_request(
     if access.server is not None:
         stored["server"], asked["server"] = made.server.url, public_url(access.server)
     differences = [
-        f"--{name.replace('_', '-')} was {stored[name] or 'unset'}, and is now {value or 'unset'}"
+        f"--{name.replace('_', '-')} was {_shown(stored[name])}, and is now {_shown(value)}"
         for name, value in asked.items()
         if value != stored[name]
     ]
     if differences:
         message = f"{folder} holds a snapshot of another request:"
         raise Failure(Fault.SNAPSHOT_MISMATCH, message, *differences)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, str) and value.startswith(TEXT_LABEL):
+        return f"the text {short_hash(value.removeprefix(TEXT_LABEL))}"
+    return "unset" if value is None else str(value)

@@ -16,7 +16,7 @@ class Fault(Enum):
     DROP_RATE_EXCEEDED = (
         1,
         "The share of source drops is above `--max-drop-rate`.",
-        "Fix the largest drop reason in the report, or raise `--max-drop-rate`.",
+        "Fix the largest source drop in the report, or raise `--max-drop-rate`.",
     )
     USAGE = (
         2,
@@ -56,7 +56,7 @@ class Fault(Enum):
     PROMPT_MISMATCH = (
         2,
         "The manifest's template is not the prompt that the batch ran with.",
-        "Deploy the template and export its sessions, or run `init` for the recorded prompt.",
+        "Deploy the template, or run `init` in an empty folder to get the recorded prompt.",
     )
     MANIFEST_INVALID = (
         2,
@@ -100,7 +100,7 @@ class Fault(Enum):
     )
     SNAPSHOT_CORRUPT = (
         4,
-        "A file of the snapshot is missing, cut short or edited.",
+        "A file of the snapshot is cut short or edited, or a data file is missing.",
         "Run the export again with `--refresh`.",
     )
     SNAPSHOT_NOT_FOUND = (
@@ -121,7 +121,7 @@ class Fault(Enum):
     OUTPUT_NOT_OURS = (
         4,
         "A file that would be overwritten is not part of a snapshot of ours.",
-        "Move the file away, or use another folder.",
+        "Use another folder, or move the files away. Delete them if they are a snapshot's remains.",
     )
     WRITE_FAILED = (
         4,
@@ -156,6 +156,10 @@ class Failure(Exception):
         self.exit_code = fault.exit_code
         # Further values whose fields join the error in `--json`.
         self.context: tuple[object, ...] = ()
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.exit_code == Fault.USAGE.exit_code
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from kitaru2tracegrad.source.nodes import fetch_nodes
 from kitaru2tracegrad.wording import command, suggest
 
 # Past this many sessions that the server cannot send, it is the server that is at fault.
-MAX_UNSERVED_SESSIONS, MAX_UNSERVED_SHARE = 10, 0.01
+MAX_UNSERVED_SESSIONS, MAX_UNSERVED_SHARE = 3, 0.01
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class UserManifest:
 
     def check_prompt(self, snapshot: Snapshot) -> None:
         batch_hash = snapshot.batch_prompt_hash
-        if batch_hash is None or (recorded := plain(snapshot.prompt(batch_hash))) == self.template:
+        if batch_hash is None or not (difference := self.diff(snapshot.prompt(batch_hash))):
             return
         counts = Counter(e.trace.prompt_hash for e in snapshot.entries.values() if e.trace)
         matching = sum(n for h, n in counts.items() if plain(snapshot.prompt(h)) == self.template)
@@ -70,9 +70,15 @@ class UserManifest:
         raise Failure(
             Fault.PROMPT_MISMATCH,
             f"{self.template_path} (+) is not the batch's prompt {short_hash(batch_hash)} (-):",
-            *_short_diff(recorded, self.template),
-            *([INVISIBLE] if recorded.split() == self.template.split() else []),
+            *difference,
             remedy=remedy if matching else "",
+        )
+
+    def diff(self, prompt: str) -> list[str]:
+        """A few lines that show how the template differs from a prompt, if it does."""
+        lines = _short_diff(plain(prompt), self.template)
+        return lines + [INVISIBLE] * (
+            bool(lines) and plain(prompt).split() == self.template.split()
         )
 
 

@@ -8,6 +8,7 @@ from kitaru2tracegrad import limits
 from kitaru2tracegrad.errors import Failure, Fault
 from kitaru2tracegrad.tracegrad import text_hash
 
+TEXT_LABEL = "text:"
 HASH_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,64})")
 
 
@@ -25,7 +26,7 @@ def selector(label: str | None) -> Callable[[str], bool]:
     fitting: list[str] = []
 
     def is_selected(prompt: str) -> bool:
-        if label is None or label.startswith("text:"):
+        if label is None or label.startswith(TEXT_LABEL):
             return label in (None, _text_label(prompt))
         if not (prompt_hash := text_hash(prompt)).startswith(label):
             return False
@@ -39,7 +40,7 @@ def selector(label: str | None) -> Callable[[str], bool]:
 
 
 def _text_label(text: str) -> str:
-    return f"text:{text_hash(plain(text))}"
+    return TEXT_LABEL + text_hash(plain(text))
 
 
 def plain(text: str) -> str:

@@ -40,5 +40,7 @@ def public_url(url: str) -> str:
     except ValueError:
         pass
     raise Failure(
-        Fault.SERVER_NOT_CONFIGURED, "the server URL is not of the form https://HOST[:PORT]"
+        Fault.SERVER_NOT_CONFIGURED,
+        "the server URL is not of the form https://HOST[:PORT]",
+        remedy="Correct `--server` or `KITARU_API_URL`, or run `kitaru login URL`.",
     )

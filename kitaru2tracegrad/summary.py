@@ -1,7 +1,8 @@
 """The figures of a snapshot, from which both the report and `--json` are made."""
 
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -38,6 +39,7 @@ class Summary:
     traces_mapped: int
     in_batch: int
     traces_sha256: str
+    batch_sha256: str
     source_drops: Mapping[Reason, int]
     batch_drops: Mapping[Reason, int]
     losses: Mapping[Reason, int]
@@ -70,6 +72,7 @@ def summarise(snapshot: Snapshot) -> Summary:
         traces_mapped=drops.traces_mapped,
         in_batch=drops.in_batch,
         traces_sha256=made.files[format.TRACES],
+        batch_sha256=hashlib.sha256("".join(t.line_sha256 for t in batch).encode()).hexdigest(),
         source_drops=_counts(drops, "source"),
         batch_drops=_counts(drops, "batch"),
         losses=_counts(drops, "losses"),
@@ -114,6 +117,8 @@ def _varying_lines(snapshot: Snapshot, prompts: Sequence[PromptVersion]) -> list
     """For a few prompts, the lines that the fewest others share."""
     texts = (snapshot.prompt(prompt.prompt_hash) for prompt in prompts[:PROMPTS_COMPARED])
     compared = [dict.fromkeys(text.split("\n")) for text in texts]
+    if not _are_alike(*compared[:2]):
+        return []
     sharing = Counter(line for lines in compared for line in lines)
     rarest = [
         sorted((line for line in lines if sharing[line] < len(compared)), key=sharing.__getitem__)
@@ -121,3 +126,11 @@ def _varying_lines(snapshot: Snapshot, prompts: Sequence[PromptVersion]) -> list
     ]
     same_rank = ([lines[rank] for lines in rarest if rank < len(lines)] for rank in range(3))
     return [shown for lines in same_rank for shown in excerpts(list(dict.fromkeys(lines)))]
+
+
+def _are_alike(one: Collection[str], other: Collection[str]) -> bool:
+    """Whether two prompts, as lines, could come from one template."""
+    if any(line.strip() and line in other for line in one):
+        return True
+    words, other_words = ({word for line in p for word in line.split()} for p in (one, other))
+    return 2 * len(words & other_words) >= min(len(words), len(other_words))

@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+import sys
+from typing import TextIO
 
 import click
 
@@ -30,5 +31,12 @@ def show(*lines: str, err: bool = False) -> None:
 
 def say(*lines: str) -> None:
     """Write lines to standard error. A log that cannot be written must not fail an export."""
-    with suppress(OSError):
+    try:
         show(*lines, err=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Silence a stream that has failed, or Python's last flush of it would set the exit code."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -18,7 +18,7 @@ from kitaru2tracegrad.reasons import TABLES
 from kitaru2tracegrad.snapshot.format import Fingerprint, SessionLine
 from kitaru2tracegrad.summary import Summary
 from tests.demo import load_support_cohort
-from tests.harness.cli import PROGRAM, Cli
+from tests.harness.cli import PROGRAM, Cli, drops_in
 from tests.harness.programs import ROOT, conda_program
 
 
@@ -87,7 +87,7 @@ def test_the_readme_shows_the_demos_report(offline, stored):
 
 
 def test_the_shell_recipes(cli, server, tmp_path):
-    load_support_cohort(server)
+    agent, _, cohort = load_support_cohort(server)
     cli.export("support-production")
     cli.run("init", "snap")
     # tracegrad is not on PyPI. This stand-in notes the size of each batch that it is given.
@@ -105,9 +105,11 @@ def test_the_shell_recipes(cli, server, tmp_path):
     shell.run("nightly.sh", code=1)
     (tmp_path / "broken").unlink()
     shell.run("nightly.sh")
+    outside = {reason: id for id, reason in drops_in(tmp_path / "snap", "batch").items()}
+    agent.add_version(cohort, remove=[outside["rationale-below-quality-floor"]])
     assert "already run" in shell.run("nightly.sh").stdout
     assert (tmp_path / "batches").read_text().split() == ["29", "24"]
-    checksum = json.loads(cli.run("verify", "snap", "--json").stdout)["traces_sha256"]
+    checksum = json.loads(cli.run("show", "snap", "--json").stdout)["batch_sha256"]
     assert (tmp_path / "finished-batches").read_text().split() == [checksum]
 
 

@@ -2,12 +2,11 @@
 
 import gc
 import logging
-import os
 import sys
 
 import click
 
-from kitaru2tracegrad import __version__, interrupts
+from kitaru2tracegrad import __version__, interrupts, terminal
 from kitaru2tracegrad.cli import cat, diff, export, init, listing, show, verify
 from kitaru2tracegrad.cli.output import report_failure
 from kitaru2tracegrad.errors import Failure, Fault
@@ -27,7 +26,7 @@ class Program(click.Group):
                 Fault.INTERRUPTED, "stopped by a signal; no snapshot has changed"
             ) from None
         except OSError as error:  # Every other file's errors are named where they arise.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            terminal.discard(sys.stdout)
             if isinstance(error, BrokenPipeError):
                 return 0
             message = f"cannot write to standard output: {error.strerror}"

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,8 @@ import click
 from kitaru2tracegrad import terminal
 from kitaru2tracegrad.cli import options
 from kitaru2tracegrad.cli.options import PATH, Name, Number
-from kitaru2tracegrad.cli.output import show_json, tracegrad_command
-from kitaru2tracegrad.wording import command
+from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
+from kitaru2tracegrad.wording import command, count_of
 
 
 @click.command(short_help="Freeze a cohort version as a snapshot, or reuse the one there.")
@@ -102,8 +103,8 @@ def export(
     Every selected session becomes a trace or a named drop. If the export fails, the snapshot
     stays as it was, and the same command resumes.
     """
-    if not output:
-        raise click.UsageError("-o is empty.")
+    if not output or output.startswith("--") or output.endswith(".jsonl"):
+        raise click.UsageError(f"-o takes a folder, or - for standard output, not {output!r}.")
     if output == "-" and as_json:
         raise click.UsageError("-o - and --json both need standard output.")
     from kitaru2tracegrad.checks import Checks, GateFailure
@@ -124,7 +125,7 @@ def export(
         Checks(loaded, min_traces, max_drop_rate),
         Progress(quiet=quiet),
     )
-    folder = None if output == "-" else Path(output)
+    folder = None if output == "-" else Path(os.path.expanduser(output))  # noqa: PTH111 (never raises)
     try:
         if folder:
             result = job.to_folder(folder, refresh=refresh)
@@ -134,16 +135,17 @@ def export(
         terminal.say(*overview(failure.summary, None), "")
         raise
     if not quiet:
-        done = f"Wrote {folder}." if folder else "Wrote the traces to standard output."
+        fetched = f"Fetched the nodes of {count_of(job.progress.fetched, 'session')}"
+        done = f"{fetched}, and wrote {folder or 'the traces to standard output'}."
         reused = f"Reused {folder} without asking the server. Add --refresh to fetch what changed."
         terminal.say(reused if result.reused else done, "", *overview(result.summary, folder))
-        if folder and result.summary.in_batch:
+        if folder and result.summary.in_batch and not as_json:
             terminal.say(
                 "", terminal.Heading("Next:"), *_next_steps(folder, manifest, base_directory)
             )
     if as_json:
         facts = {"reused": result.reused, "sessions_fetched": job.progress.fetched}
-        show_json(result.summary, facts, {"warnings": warnings})
+        try_show_json(result.summary, facts, {"warnings": warnings})
 
 
 def _next_steps(folder: Path, manifest: Path | None, base_directory: Path | None) -> list[str]:

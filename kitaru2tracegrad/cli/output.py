@@ -4,7 +4,7 @@ import dataclasses
 import json
 import re
 import shlex
-from contextlib import suppress
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,15 @@ def show_json(*parts: Any) -> None:
     click.echo(json.dumps(merged, default=_fields))
 
 
+def try_show_json(*parts: Any) -> None:
+    """For when the exit code already says something else, such as that a snapshot was written."""
+    try:
+        show_json(*parts)
+    except OSError as error:
+        terminal.discard(sys.stdout)
+        terminal.say(f"warning: cannot write to standard output: {error.strerror}")
+
+
 def report_failure(failure: Failure, *, as_json: bool) -> None:
     name, message = failure.fault.label, URL_CREDENTIALS.sub("", failure.message)
     evidence = [f"  {line}" for line in failure.evidence]
@@ -36,8 +45,7 @@ def report_failure(failure: Failure, *, as_json: bool) -> None:
             "remedy": failure.remedy,
             "exit_code": failure.exit_code,
         }
-        with suppress(OSError):
-            show_json({"error": error}, *failure.context)
+        try_show_json({"error": error}, *failure.context)
 
 
 def tracegrad_command(folder: Path, manifest: Path, base_directory: Path | None = None) -> str:

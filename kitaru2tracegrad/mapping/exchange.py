@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
 from kitaru2tracegrad.mapping.conversation import (
     Call,
     Kind,
@@ -24,14 +22,24 @@ def read_call(node: Node, request: Sequence[Message], reply: Sequence[Message]) 
     call.question, call.earlier_inputs = question_of(request)
     call.gap["prompt"] = {"problem": "the call records no system message"}
     take_reply(call, reply)
+    if _is_prefilled(node, request):
+        call.withhold_answer("the reply continues a prefilled message, so it is half an answer")
     return call
+
+
+def _is_prefilled(node: Node, request: Sequence[Message]) -> bool:
+    """Anthropic's models go on from a request's closing assistant message."""
+    roles = (Role.USER, Role.ASSISTANT, Role.TOOL)
+    last = next((message for message in reversed(request) if message.role in roles), None)
+    is_closing = last is not None and last.role is Role.ASSISTANT and texts_of(last.parts)
+    return bool(is_closing) and "claude" in (node.model or "").lower()
 
 
 def prompt_of(request: Sequence[Message]) -> list[Part]:
     """All system parts in order. An unknown message could be one, so it is kept, to drop."""
     prompt: list[Part] = []
     instructions: Sequence[Part] = ()
-    is_under_way = False
+    was_asked = is_under_way = False
     for role, parts in request:
         if role is Role.SYSTEM and is_under_way and has_content(parts):
             problem = "a system message changes the instructions in mid-conversation"
@@ -40,7 +48,9 @@ def prompt_of(request: Sequence[Message]) -> list[Part]:
             prompt += parts
         elif role is Role.INSTRUCTIONS:
             instructions = parts
-        elif role is Role.ASSISTANT and prompt:
+        elif role is Role.USER:
+            was_asked = True
+        elif role is Role.ASSISTANT and prompt and was_asked:
             is_under_way = True
     return [*prompt, *instructions]
 
@@ -93,26 +103,28 @@ def take_reply(call: Call, reply: Sequence[Message]) -> None:
         call.withhold_answer("the last call ends in a tool call", tools=tools)
 
 
-def arguments_of(tool_call: Part) -> Any:
-    if not isinstance(tool_call.value, str):
-        return tool_call.value
-    try:
-        return orjson.loads(tool_call.value)
-    except orjson.JSONDecodeError:
-        return None
-
-
 def is_result_of(arguments: Any, result: Any) -> bool:
-    """Whether a run's result is these arguments, and not what a function made of them."""
-    if not isinstance(arguments, dict) or result is None:
+    """Whether a run's result is these arguments validated, and not what a function made of them."""
+    if not isinstance(arguments, dict) or not arguments:
         return False
-    if arguments == {"response": result}:  # How a list or a scalar is asked for.
-        return True
-    if not isinstance(result, dict) or not arguments:
-        return False
-    # Validation may convert values or fill in defaults.
-    is_converted = arguments.keys() == result.keys()
-    return is_converted or all(result.get(key) == value for key, value in arguments.items())
+    if arguments.keys() == {"response"} and not isinstance(result, dict):  # A list or a scalar.
+        value = arguments["response"]
+        return _has_shape(result, value) if isinstance(value, list) else value == result
+    return _has_shape(result, arguments)
+
+
+def _has_shape(result: Any, given: Any) -> bool:
+    """Validation converts scalars and fills in defaults, but adds no data and loses no key."""
+    if isinstance(given, dict):
+        return (
+            isinstance(result, dict)
+            and all(key in result and _has_shape(result[key], given[key]) for key in given)
+            and not any(result[key] and type(result[key]) is list for key in result.keys() - given)
+        )
+    if isinstance(given, list):
+        is_as_long = isinstance(result, list) and len(result) == len(given)
+        return is_as_long and all(map(_has_shape, result, given))
+    return not isinstance(result, dict | list)
 
 
 def take_structured_answer(call: Call, tool_call: Part) -> None:

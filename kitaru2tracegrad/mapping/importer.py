@@ -15,7 +15,6 @@ from kitaru2tracegrad.mapping.conversation import (
     texts_of,
 )
 from kitaru2tracegrad.mapping.exchange import (
-    arguments_of,
     in_time_order,
     read_call,
     require_one_thread,
@@ -29,7 +28,7 @@ from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
 from kitaru2tracegrad.mapping.formats.pydantic_ai import is_output_tool
 from kitaru2tracegrad.mapping.formats.responses import RESPONSES
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.payloads import Payload, member, payload
+from kitaru2tracegrad.mapping.payloads import Payload, decoded, member, payload
 from kitaru2tracegrad.records import Node
 
 PROVIDER_FORMATS = (GENAI, LANGCHAIN, CHAT, RESPONSES, GEMINI)
@@ -39,9 +38,13 @@ MAX_WRAPPERS = 8
 # Spans whose inputs are the request of the calls within. Other spans hold the user's own data.
 REQUEST_SPAN = re.compile(r"invoke_agent\b|claude\.conversation$|ai\.(generate|stream)\w+$")
 OBJECT_CALL = re.compile(r"(ai\.)?(generate|stream)Object\b")
-PYTHON_REPR = re.compile(
-    r"None$|\[?\w+\(\w+=|\[?\{'\w+': |(role|content)=['\"\[]|<[\w.]+ object at "
+# Strings that stand for a reply without being its text: reprs, placeholders and encoded messages.
+NOT_TEXT = re.compile(
+    r"""None$ | <[^<>]*>$ | \[?\w+\(\w+= | \[?\{'\w+': | (role|content)=['"\[]
+    | \[?\s*\{\s*"(role|choices|parts|message|candidates|generations)" | \{\s*"id".*"choices":""",
+    re.VERBOSE,
 )
+EMBEDDING = re.compile(r"embedding|embed\b", re.IGNORECASE)
 
 
 class Recorded(NamedTuple):
@@ -86,6 +89,9 @@ class Importer:
         request = self.reader.request(*recorded.request)
         reply = self._read_reply(node, recorded.reply)
         call = read_call(node, request, reply)
+        settings = (node.model_params, recorded.request.value, recorded.reply.value)
+        if any(member(each, "previous_response_id") for each in settings):
+            call.earlier_inputs += 1  # A turn that the provider holds.
         sent = texts_of(call.prompt)
         # A Responses reply echoes the instructions, which the request's record may lack.
         echoed = [part for role, parts in reply if role is Role.SYSTEM for part in parts]
@@ -97,22 +103,23 @@ class Importer:
 
     def _read_reply(self, node: Node, reply: Payload) -> list[Message]:
         value, at = reply
-        if isinstance(value, str) and not PYTHON_REPR.match(value):
+        if isinstance(value, str) and not NOT_TEXT.match(value):
             return [Message(Role.ASSISTANT, [self.reader.text(value, at)])]
-        messages = self.reader.reply(value, at)
-        is_unknown = all(part.kind is Kind.UNKNOWN for _, parts in messages for part in parts)
-        if isinstance(value, dict) and is_unknown and _asked_for_json(node):
+        is_bare = isinstance(value, dict) and not self.reader.resembles_a_reply(value)
+        if is_bare and _asked_for_json(node):
             return [Message(Role.ASSISTANT, [Part(Kind.JSON, at, value)])]
-        return messages
+        return self.reader.reply(value, at)
 
 
 def _is_embedding(node: Node) -> bool:
-    return node.type == "llm_call" and "embed" in (node.model or node.name).lower()
+    return node.type == "llm_call" and bool(EMBEDDING.search(node.model or node.name))
 
 
 def _asked_for_json(node: Node) -> bool:
     formats = (member(given, "response_format") for given in (node.model_params, node.inputs))
-    return bool(OBJECT_CALL.match(node.name)) or any(formats)
+    return bool(OBJECT_CALL.match(node.name)) or any(
+        each and member(each, "type") != "text" for each in formats
+    )
 
 
 def _is_unread(parts: Sequence[Part]) -> bool:
@@ -155,7 +162,7 @@ def _check_answer(graph: Graph, last: Call) -> None:
             last.withhold_answer("a tool ran after the last call", tools=[tool.name])
     elif len(last.tool_calls) == 1:
         [tool_call] = last.tool_calls
-        arguments = arguments_of(tool_call)
+        arguments = decoded(tool_call.value)
         # A text result shows that a function went on from pydantic-ai's output tool.
         went_on = bool(results) and isinstance(results[0], str)
         results += [member(result, "structured_response") for result in results]

@@ -27,7 +27,20 @@ def payload(node: Node, field: str, *keys: str) -> Payload:
 def attribute(node: Node, *keys: str) -> Payload:
     """An OpenTelemetry attribute, which holds an object as JSON text."""
     value, origin = payload(node, "attributes", *keys)
+    return Payload(decoded(value, otherwise=value), origin)
+
+
+def decoded(value: Any, otherwise: Any = None) -> Any:
+    """The value that a string holds as JSON. Any other value is already decoded."""
     try:
-        return Payload(orjson.loads(value) if isinstance(value, str) else value, origin)
+        return orjson.loads(value) if isinstance(value, str) else value
     except orjson.JSONDecodeError:
-        return Payload(value, origin)
+        return otherwise
+
+
+def within(value: Any) -> list[Any]:
+    """The value and all that it holds, at any depth."""
+    found = [value]
+    for item in found:
+        found += item.values() if isinstance(item, dict) else item if type(item) is list else ()
+    return found

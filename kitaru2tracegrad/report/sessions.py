@@ -1,6 +1,7 @@
 """What `show` says of one session, and of all sessions under one reason."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -76,8 +77,11 @@ class ReasonView:
                 Heading(f"{self.reason} ({kind}): {count_of(len(group.sessions), 'session')}")
             ]
             lines += [*explain(TABLES[group.table](self.reason)), ""]
+            alike = defaultdict(list)
             for row in group.sessions:
-                lines += wrap(_in_brief(row.detail), f"{f'#{row.number}':8} ")
+                alike[_in_brief(row.detail)].append(f"#{row.number}")
+            for brief, numbers in alike.items():
+                lines += wrap(f"{brief}:" if brief else "") + wrap(" ".join(numbers), "  ")
         return lines
 
 
@@ -138,9 +142,13 @@ def _explained(row: Listed[Reason] | None) -> list[str]:
 
 
 def _in_brief(detail: Detail) -> str:
-    facts = (f"{key}: {_as_text(value)}" for key, value in detail.items())
+    facts = (
+        f"{key.replace('_', ' ')} {_as_text(value)}" for key, value in detail.items() if value != []
+    )
     return str(detail.get("problem") or ", ".join(facts))
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, str) and value.startswith("sha256:"):
+        return short_hash(value)
     return json.dumps(value, ensure_ascii=False)

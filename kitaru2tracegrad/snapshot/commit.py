@@ -99,9 +99,10 @@ class Workspace:
 def locked(folder: Path) -> Iterator[Workspace]:
     """Take the folder, making it if need be. Folders made here go again if they stay empty."""
     real = Path(os.path.realpath(folder))
-    if real.exists() and not real.is_dir():
-        raise Failure(Fault.OUTPUT_NOT_OURS, f"{folder} is a file, not a folder")
     made = list(takewhile(lambda path: not path.exists(), [real, *real.parents]))
+    if not (nearest := made[-1].parent if made else real).is_dir():
+        remedy = "Give `-o` a folder, or `-` for standard output."
+        raise Failure(Fault.OUTPUT_NOT_OURS, f"{nearest} is not a folder", remedy=remedy)
     real.mkdir(parents=True, exist_ok=True)
     # The lock is on the folder itself, so it leaves no file and ends with the process.
     with _descriptor(real) as descriptor:

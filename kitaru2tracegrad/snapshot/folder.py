@@ -31,12 +31,21 @@ def open_snapshot(folder: Path) -> Iterator[Snapshot]:
                 Fault.SNAPSHOT_NOT_FOUND, message, remedy="Check the path and its permissions."
             ) from None
         except Failure as failure:
-            if not is_settled(folder):
-                failure.remedy = (
-                    "An export was cut off. Run it again: it needs no server to finish."
-                )
+            failure.remedy = _remedy(folder, failure)
             raise
         yield snapshot
+
+
+def _remedy(folder: Path, failure: Failure) -> str:
+    if not is_settled(folder):
+        return "An export was cut off. Run it again: it needs no server to finish."
+    if failure.fault is Fault.SNAPSHOT_CORRUPT and not holds_snapshot(folder):
+        return f"Delete {', '.join(format.ALL_FILES)} there, and export again."
+    if failure.fault is Fault.SNAPSHOT_NOT_FOUND and (folder / WORK).exists():
+        return "An export to this folder failed or is still running. Run it again to resume."
+    if folder.name in format.ALL_FILES:
+        return f"Give the snapshot's folder: {folder.parent}"
+    return failure.remedy
 
 
 def is_settled(folder: Path) -> bool:

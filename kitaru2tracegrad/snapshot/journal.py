@@ -12,8 +12,6 @@ import orjson
 from kitaru2tracegrad.errors import Failure
 from kitaru2tracegrad.tracegrad import text_hash
 
-REFUSED_EXIT_CODE = 2
-
 
 class Journal:
     """An append-only store of `CRC KEY JSON` lines. A line that fails its CRC is forgotten."""
@@ -72,8 +70,8 @@ def journal_at(path: Path) -> Iterator[Journal]:
             try:
                 yield journal
             except BaseException as error:
-                code = error.exit_code if isinstance(error, Failure) else None
-                is_needed |= journal.holds_progress and code != REFUSED_EXIT_CODE
+                is_refused = isinstance(error, Failure) and error.is_refusal
+                is_needed |= journal.holds_progress and not is_refused
                 raise
             is_needed = False
     finally:

@@ -15,6 +15,7 @@ class TraceFacts:
     """`offset` is None for a trace that `--prompt` left out. Digests hold within one process."""
 
     offset: int | None
+    line_sha256: str
     score: float
     prompt_hash: str
     model: str | None

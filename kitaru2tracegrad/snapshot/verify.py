@@ -98,7 +98,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
     traces = _lines(files, TRACES, Trace)
     trace_number = 0
     for number, offset, _, line in _lines(files, SESSIONS, format.SessionLine):
-        facts = _facts(line.unselected_trace, None) if line.unselected_trace else None
+        facts = _facts(line.unselected_trace) if line.unselected_trace else None
         if line.line_sha256:
             if not (found := next(traces, None)):
                 raise Flaw(TRACES, trace_number + 1, f"it ends before session #{line.number}")
@@ -106,7 +106,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
             if trace.trace_id != line.session_id or format.line_checksum(raw) != line.line_sha256:
                 what = f"it is not the trace that was written for session #{line.number}"
                 raise Flaw(TRACES, trace_number, what)
-            facts = _facts(trace, trace_offset)
+            facts = _facts(trace, trace_offset, line.line_sha256)
         drop = dropped.get(line.session_id)
         should_have_trace = drop is None or isinstance(drop.reason, BatchReason)
         if line.session_id in entries or should_have_trace != (facts is not None):
@@ -126,9 +126,10 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
     return entries
 
 
-def _facts(trace: Trace, offset: int | None) -> TraceFacts:
+def _facts(trace: Trace, offset: int | None = None, line_sha256: str = "") -> TraceFacts:
     return TraceFacts(
         offset,
+        line_sha256,
         trace.judge.score,
         sys.intern(trace.prompt_hash),
         trace.model,

@@ -4,8 +4,8 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
@@ -53,7 +53,8 @@ class Oversized(Exception):
 
 class Client:
     def __init__(self, server: str | None, pool_size: int) -> None:
-        url = (server or os.environ.get("KITARU_API_URL") or get_server_url() or "").strip()
+        with _reading_settings():
+            url = (server or os.environ.get("KITARU_API_URL") or get_server_url() or "").strip()
         if not url:
             raise Failure(Fault.SERVER_NOT_CONFIGURED, "no Kitaru server is configured")
         self.url = public_url(url)
@@ -65,13 +66,8 @@ class Client:
             raise Failure(Fault.NOT_AUTHENTICATED, message)
         password = urlsplit(url).password or ""
         self._secrets = [secret, password, unquote(password)]
-        try:
+        with _reading_settings():
             self._kitaru = KitaruAPIClient(url, secret or None, retries=0, pool_size=pool_size)
-        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
-            # Not the error's text, which may quote a proxy's URL and its password.
-            message = f"no HTTP client can be set up for {self.url} ({type(error).__name__})"
-            remedy = "Check the URL, and the proxy and certificate variables of the environment."
-            raise Failure(Fault.SERVER_NOT_CONFIGURED, message, remedy=remedy) from None
         self._large_reply = asyncio.Lock()
 
     async def aclose(self) -> None:
@@ -141,7 +137,9 @@ class Client:
             raise Refused(status, f"{self.url} answered {answer} to GET {path}")
         message = f"the reply of {self.url} to GET {path} is not Kitaru's: {answer}"
         raise Refused(
-            0, message, "Check that the URL is a Kitaru server's, with no login page before it."
+            0,
+            message,
+            "Give the Kitaru server's own URL, without `/api/v1` or a login page before it.",
         )
 
     def _scrub(self, text: object, *more_secrets: str) -> str:
@@ -149,6 +147,19 @@ class Client:
         for secret in filter(None, [*self._secrets, *more_secrets]):
             scrubbed = scrubbed.replace(secret, "***")
         return scrubbed[:200]
+
+
+@contextmanager
+def _reading_settings() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Kitaru raises anything for a damaged file. The error's text may quote a password.
+        message = f"Kitaru's client cannot be set up ({type(error).__name__})"
+        remedy = (
+            "Check the files that `kitaru login` wrote, and the proxy and certificate variables."
+        )
+        raise Failure(Fault.SERVER_NOT_CONFIGURED, message, remedy=remedy) from None
 
 
 def _may_pass(status: int) -> bool:

@@ -30,7 +30,8 @@ class Throttle:
     def __init__(self, jobs: int) -> None:
         self._in_flight = 0
         self._paused_until = 0.0
-        self._freed = asyncio.Condition()
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
         self.set_jobs(jobs)
 
     def set_jobs(self, jobs: int) -> None:
@@ -39,16 +40,18 @@ class Throttle:
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        async with self._freed:
-            await self._freed.wait_for(lambda: self._in_flight < int(self._allowed))
+        # First come, first served: else the workers would keep the listing waiting to the end.
+        async with self._queue:
+            while self._in_flight >= int(self._allowed):
+                self._freed.clear()
+                await self._freed.wait()
             self._in_flight += 1
         try:
             yield
             self._allowed = min(self.jobs, self._allowed + 1 / self._allowed)
         finally:
             self._in_flight -= 1
-            async with self._freed:
-                self._freed.notify(max(0, int(self._allowed) - self._in_flight))
+            self._freed.set()
 
     def slow_down(self, setback: Setback) -> None:
         self._allowed = max(min(2, self.jobs), self._allowed / 2)

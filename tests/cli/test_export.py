@@ -1,9 +1,11 @@
 import hashlib
 import json
+import time
 
 import pytest
 
 from tests.harness.cli import REASON, contents, drops_in, fingerprint_in, hash_of, ingest, traces_in
+from tests.harness.proxy import Reply
 from tests.harness.seed import Agent, add_evaluator
 from tests.harness.server import NEWEST
 from tests.harness.sessions import PROMPT, agent_run, chat, llm, node, session
@@ -181,6 +183,21 @@ def test_two_versions_of_an_evaluator_are_refused_before_any_nodes(
     assert proxy.node_requests == []
 
 
+def test_nodes_are_asked_for_while_the_listing_pages_and_do_not_starve_it(
+    cli, proxy, agent, cohort
+):
+    agent.add_version(cohort, add=agent.copy_session(cohort["members"][0], 1000))
+
+    def refuse_the_last_request(request):
+        if "cursor" in request.path and request.is_for_sessions:
+            time.sleep(0.2)
+        return Reply(403) if sum("/evaluations" in path for path in proxy.paths) > 10 else None
+
+    proxy.reset(refuse_the_last_request)
+    cli.export_fails("not-authenticated", 3, cohort)
+    assert 0 < len(proxy.node_requests) < 900
+
+
 def test_limit_takes_the_newest_but_judges_the_scale_on_all(cli, proxy, agent, judged, snap):
     stars = [judged(chat(), score=score, passed=score > 2) for score in (5.0, 4.0, 1.0)]
     cli.export(agent.add_cohort(stars), "--limit", 1)
@@ -227,6 +244,8 @@ def test_prompts_that_vary_per_request_are_pointed_out(cli, agent, judged):
     report = cli.export(agent.add_cohort([judged(agent_run("Q", "A", p)) for p in prompts])).stderr
     assert report.count('"Today is day') == 3
     assert "Be kind" not in report
+    unrelated = [judged(agent_run("Q", "A", p)) for p in ("Sell tents.", "Book ferry trips.")]
+    assert "The prompt varies" not in cli.export(agent.add_cohort(unrelated), "--refresh").stderr
 
 
 def test_a_sessions_control_characters_never_reach_the_terminal(cli, agent, judged):

@@ -35,6 +35,8 @@ def test_from_a_server_to_the_second_round(cli, server, snap, tmp_path):
     edited = PROMPT + "Never promise a date that you have not looked up.\n"
     (tmp_path / "prompt.md").write_text(edited)
     cli.fails("prompt-mismatch", 2, *export)
+    too_soon = cli.fails("too-few-traces", 1, *export, "--refresh", "--prompt", "prompt.md")
+    assert "No trace ran with" in too_soon and '+ "Never promise' in too_soon
     fresh = [agent.add_session(agent_run(f"Q{n}", "A", edited, model="gpt-6")) for n in range(3)]
     for session_id in fresh:
         agent.add_score(session_id, judge=judge, score=1.0, explanation=REASON)

@@ -44,15 +44,27 @@ def test_a_closed_pipe_ends_quietly(cli, cohort):
     os.close(writer)
 
 
-def test_a_full_standard_output_is_write_failed(offline, stored, tmp_path):
+def test_output_that_cannot_be_written_fails_unless_a_snapshot_was(cli, cohort, snap, tmp_path):
     (tmp_path / "read-only").touch()
     with Path(tmp_path / "read-only").open() as unwritable:
-        offline.fails("write-failed", 4, "cat", "snap", stdout=unwritable)
+        cli = cli.but(PYTHONUNBUFFERED=None)
+        cli.export(cohort, "--json", stdout=unwritable, stderr=unwritable)
+        assert len(traces_in(snap)) == 6
+        cli.fails("write-failed", 4, "cat", "snap", stdout=unwritable)
 
 
 @pytest.mark.parametrize(
     "flags",
-    ["-o -", "--limit 0", "--max-drop-rate nan", "--max-drop-rate 5", "--prompt gone.md", "--nope"],
+    [
+        "-o -",
+        "-o --refresh",
+        "-o traces.jsonl",
+        "--limit 0",
+        "--max-drop-rate nan",
+        "--max-drop-rate 5",
+        "--prompt gone.md",
+        "--nope",
+    ],
 )
 def test_a_usage_error_is_named_and_is_json_when_asked(offline, flags):
     done = offline.export("any", *flags.split(), "--json", code=2)

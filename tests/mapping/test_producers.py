@@ -25,6 +25,7 @@ def imported(*nodes, by="langfuse"):
 
 SYSTEM, USER, ANSWER = said("system", "P"), said("user", "Q"), said("assistant", "A")
 ASKED = [SYSTEM, USER]
+WANTS_JSON = {"messages": ASKED, "response_format": {"type": "json_object"}}
 
 
 def test_every_producer_has_fixtures():
@@ -91,6 +92,10 @@ def test_formats(inputs, outputs):
         ([SYSTEM, said("user", [{"type": "image"}])], "A", "input-unavailable"),
         (ASKED, "AIMessage(content='A')", "output-unavailable"),
         (ASKED, {"answer": "A"}, "output-unavailable"),
+        (ASKED, "<generator object stream at 0x7f00>", "output-unavailable"),
+        (ASKED, '[{"role": "assistant", "parts": [{"ty', "output-unavailable"),
+        (WANTS_JSON, {"choices": [{"message": said("assistant", None)}]}, "output-unavailable"),
+        (WANTS_JSON | {"response_format": {"type": "text"}}, {"a": 1}, "output-unavailable"),
         (ASKED, [ANSWER, ANSWER], "output-unavailable"),
         (ASKED, {"choices": [{"message": ANSWER}, {"message": ANSWER}]}, "output-unavailable"),
         (ASKED, ANSWER | {"finish_reason": "tool_calls"}, "output-unavailable"),
@@ -149,3 +154,31 @@ def test_an_earlier_user_message_is_a_reported_loss_but_an_attachment_is_not_a_t
     assert (reading.input, list(reading.losses)) == ("Q", ["multi-turn"])
     reading = imported(call([*ASKED, said("user", [{"type": "image"}])], "A"))
     assert (reading.input, list(reading.losses)) == ("Q", ["non-text-content"])
+
+
+def test_a_bare_object_is_the_answer_where_json_was_asked_for():
+    assert imported(call(WANTS_JSON, {"due": "18:00"})).output == '{"due":"18:00"}'
+
+
+def test_a_prefilled_reply_is_half_an_answer():
+    prefilled = call([*ASKED, said("assistant", "{")], '"due": 1}', model="claude-sonnet-4-5")
+    assert imported(prefilled).reason == "output-unavailable"
+
+
+def test_a_turn_that_the_provider_holds_is_a_loss():
+    request = {"instructions": "P", "input": "Q", "previous_response_id": "resp_1"}
+    assert list(imported(call(request, "A")).losses) == ["multi-turn"]
+
+
+def test_only_an_embedding_model_is_left_out():
+    embedding = call("Q", [0.1], "embed", model="text-embedding-3-small")
+    assert imported(call(ASKED, "A", model="ft:embedded-support"), embedding).output == "A"
+
+
+def test_phoenix_text_that_is_valid_json_keeps_its_quotes():
+    def dotted(role, content):
+        return {"message.role": role, "message.content": content}
+
+    written = {"phoenix.attributes": {"llm.output_messages.0.message.content": '"Ride on"'}}
+    inputs, outputs = [dotted("system", "P"), dotted("user", "Q")], [dotted("assistant", "Ride on")]
+    assert imported(call(inputs, outputs, attributes=written), by="phoenix").output == '"Ride on"'

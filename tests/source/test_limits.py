@@ -77,7 +77,6 @@ def test_payloads_that_kitaru_stores_but_cannot_send_drop_by_name(cli, server, a
     assert [trace["trace_id"] for trace in traces_in(snap)] == members[2:]
 
 
-def test_a_server_that_can_send_no_payloads_is_a_failure(cli, proxy, agent, cohort):
-    agent.add_version(cohort, add=agent.copy_session(cohort["members"][0], 6))
+def test_a_server_that_can_send_no_payloads_is_a_failure(cli, proxy, cohort):
     proxy.reset(lambda request: Reply(500) if "include_payloads" in request.path else None)
-    assert "cannot send" in cli.export_fails("server-error", 3, cohort, "--jobs", 12)
+    assert "cannot send" in cli.export_fails("server-error", 3, cohort)

@@ -52,3 +52,13 @@ def test_no_credential_reaches_a_file_or_a_message(cli, proxy, server, cohort, s
     everything = f"{[(run.stdout, run.stderr) for run in runs]}{contents(snap)}"
     assert "hunter2" not in everything and server.api_key not in everything
     assert fingerprint_in(snap)["server"]["url"] == proxy.url
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("config.json", b"\xff"), ("credentials.json", b"[1]")]
+)
+def test_a_damaged_login_is_named(offline, proxy, tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    damaged = offline.but(KITARU_CONFIG_DIR=str(tmp_path))
+    flags = ["--server", proxy.url] if name == "credentials.json" else []
+    assert "kitaru login" in damaged.fails("server-not-configured", 3, "list", *flags)

@@ -91,6 +91,9 @@ class Reader:
             return [Message(Role.USER, [self.text(payload, at)])]
         return self.messages(payload, at)
 
+    def resembles_a_reply(self, payload: dict[str, Any]) -> bool:
+        return any(_required_keys(shape) <= payload.keys() for shape in self._replies)
+
     def said_by(self, role: str | None, parts: Sequence[Part], at: Origin) -> list[Message]:
         if known := ROLES.get((role or "").lower()):
             return [Message(known, parts)]

@@ -33,7 +33,7 @@ IMPORTERS: Mapping[str, ReadCalls] = {
     "langsmith": langsmith.IMPORTER.read,
     "braintrust": braintrust.IMPORTER.read,
     "mlflow": mlflow.IMPORTER.read,
-    "phoenix": phoenix.IMPORTER.read,
+    "phoenix": phoenix.read,
     "logfire": logfire.IMPORTER.read,
     "mastra": mastra.read,
 }

@@ -6,7 +6,7 @@ from typing import Any
 from kitaru2tracegrad.mapping.conversation import Call, Kind, Part, sketch, texts_of
 from kitaru2tracegrad.mapping.formats.base import Reader
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.payloads import member, payload
+from kitaru2tracegrad.mapping.payloads import member, payload, within
 from kitaru2tracegrad.records import Node
 
 ANSWER_TOOL = "StructuredOutput"
@@ -63,7 +63,9 @@ def _read_answer(graph: Graph, query: Node, calls: Sequence[Call]) -> None:
     elif answers := accepted_answers(last):
         value, origin = payload(answers[-1], "inputs")
         last.answer = [
-            Part(Kind.CUT, origin) if _holds_a_cut(value) else READER.text(value, origin)
+            Part(Kind.CUT, origin)
+            if any(map(_is_cut, within(value)))
+            else READER.text(value, origin)
         ]
     elif tools := tools_of(last):
         names = [tool.name for tool in tools[:5]]
@@ -72,12 +74,3 @@ def _read_answer(graph: Graph, query: Node, calls: Sequence[Call]) -> None:
         last.withhold_answer("the last call is a remark that follows the structured answer")
     elif result and not any(text.strip() in result for text in texts_of(last.answer)):
         last.withhold_answer("the query's result is not the last call's text")
-
-
-def _holds_a_cut(value: Any) -> bool:
-    pending = [value]
-    for item in pending:
-        if _is_cut(item):
-            return True
-        pending += item.values() if isinstance(item, dict) else item if type(item) is list else ()
-    return False

@@ -13,7 +13,6 @@ from kitaru2tracegrad.mapping.conversation import (
     texts_of,
 )
 from kitaru2tracegrad.mapping.exchange import (
-    arguments_of,
     is_result_of,
     keep_first_question,
     question_of,
@@ -25,13 +24,17 @@ from kitaru2tracegrad.mapping.formats.base import Reader
 from kitaru2tracegrad.mapping.formats.chat import CHAT
 from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.payloads import member, payload
+from kitaru2tracegrad.mapping.payloads import decoded, member, payload, within
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Node
 
 # The adapter cuts a longer list to this length, and leaves no marker.
 MAX_LIST_ITEMS = 1000
+# What it writes in place of a value whose key looks like a secret's.
+REDACTED = "[REDACTED]"
+# A reply this long is not found within other text by chance.
+DISTINCTIVE_CHARACTERS = 20
 
 
 def _is_cut(value: Any) -> bool:
@@ -64,6 +67,8 @@ def read(graph: Graph) -> list[Call]:
         _read_answer_in_state(last, run, state)
     elif tool := graph.tool_after(last.node):
         last.withhold_answer("the last call ends in a tool call", tools=[tool.name])
+    elif not _is_the_last_word(last, run, graph):
+        last.withhold_answer("the graph's steps don't end with the last call's text")
     return calls
 
 
@@ -103,32 +108,47 @@ def _graph_messages(item: Any, at: Origin) -> list[Message]:
     return READER.message(item, at)
 
 
-def _reply_of(node: Node) -> tuple[str | None, tuple[str, ...]]:
+class Reply(NamedTuple):
     """The id and the text of the message that a call wrote."""
-    match node.outputs:
-        case {"generations": [[{"message": dict(message)}]]}:
-            message_id = message.get("id")
-            parts = READER.content(message.get("content"), Origin(node.id, ""))
-            return message_id if isinstance(message_id, str) else None, _stripped(parts)
-    return None, ()
+
+    id: str | None
+    text: str
+
+    @classmethod
+    def of(cls, node: Node) -> "Reply":
+        match node.outputs:
+            case {"generations": [[{"message": dict(message)}]]}:
+                message_id = message.get("id")
+                parts = READER.content(message.get("content"), Origin(node.id, ""))
+                return cls(message_id if isinstance(message_id, str) else None, _text(parts))
+        return cls(None, "")
+
+    def is_in(self, text: str) -> bool:
+        """Whether `text` is this reply, perhaps with more around it or written as JSON again."""
+        if len(self.text) >= DISTINCTIVE_CHARACTERS and self.text in text:
+            return True
+        is_same_object = self.text[:1] == text[:1] == "{" and decoded(text, 0) == decoded(self.text)
+        return is_same_object or "" != self.text == text
 
 
-def _stripped(parts: Sequence[Part]) -> tuple[str, ...]:
-    return tuple(text.strip() for text in texts_of(parts))
+def _text(parts: Sequence[Part]) -> str:
+    return "".join(texts_of(parts)).strip()
 
 
 def _without_side_calls(nodes: list[Node], run: Node, state: list[StateMessage]) -> list[Node]:
     """A side call's reply never enters the conversation."""
     ids = {message.id for message in state if isinstance(message.id, str)}
-    texts = {_stripped(m.parts) for m in state if m.role is not Role.TOOL} - {()}
+    texts = {_text(message.parts) for message in state if message.role is not Role.TOOL} - {""}
+    closing = _text(state[-1].parts) if state[-1].role is Role.ASSISTANT else ""
     structured = member(run.outputs, "structured_response")
 
     def is_aside(node: Node) -> bool:
-        message_id, text = _reply_of(node)
-        if message_id is None and not text:  # A failed or cut reply shows nothing either way.
+        reply = Reply.of(node)
+        if reply == (None, ""):  # A failed or cut reply shows nothing either way.
             return False
         gave_the_structure = structured is not None and node is nodes[-1]
-        return not (message_id in ids or text in texts or gave_the_structure)
+        is_said = reply.id in ids or reply.text in texts or reply.is_in(closing)
+        return not (is_said or gave_the_structure)
 
     return [node for node in nodes if not is_aside(node)]
 
@@ -144,10 +164,14 @@ def _read_question(calls: list[Call], run: Node, state: list[StateMessage]) -> N
         given = _graph_messages(items, at)
     question, _ = question_of(given)
     if question:
-        # What the state holds may be redacted, and then the raw input must not replace it.
-        typed = [texts_of(m.parts) for m in state if m.role is Role.USER] + [texts_of(question)]
-        if seen not in typed and all(part.kind is not Kind.CUT for part in first.question):
+        # Where middleware redacted the input in the state, the raw one must not replace it.
+        held = [texts_of(message.parts) for message in state if message.role is Role.USER]
+        is_redacted = seen in held and texts_of(question) not in held
+        is_cut = any(part.kind is Kind.CUT for part in first.question)
+        if seen != texts_of(question) and not is_redacted and not is_cut:
             first.question = question
+            if seen in held:  # The graph added that message, so it is no turn.
+                first.earlier_inputs = max(0, first.earlier_inputs - 1)
         keep_first_question(calls)
     elif isinstance(run.inputs, dict) and len(run.inputs) == 1 and "resume" not in run.inputs:
         sole_input = READER.text(*payload(run, "inputs", *run.inputs))
@@ -159,8 +183,8 @@ def _read_question(calls: list[Call], run: Node, state: list[StateMessage]) -> N
 
 def _read_answer_in_state(last: Call, run: Node, state: list[StateMessage]) -> None:
     """The call's own record lacks its tool calls; its message in the state has them."""
-    message_id, text = _reply_of(last.node)
-    written = [m for m in state if message_id is not None and m.id == message_id]
+    reply = Reply.of(last.node)
+    written = [message for message in state if reply.id is not None and message.id == reply.id]
     tool_calls = [part for m in written for part in m.parts if part.kind is Kind.TOOL_CALL]
     structured = member(run.outputs, "structured_response")
     final = next((m for m in reversed(state) if m.role is not Role.SYSTEM), state[-1])
@@ -168,7 +192,27 @@ def _read_answer_in_state(last: Call, run: Node, state: list[StateMessage]) -> N
         names = [part.tool for part in tool_calls[:5]]
         last.withhold_answer("the last call ends in a tool call", tools=names)
         for tool_call in tool_calls:
-            if is_result_of(arguments_of(tool_call), structured):
-                take_structured_answer(last, tool_call)
-    elif text and final not in written and _stripped(final.parts) != text:
+            if not is_result_of(decoded(tool_call.value), structured):
+                continue
+            take_structured_answer(last, tool_call)
+            if any(_is_cut(item) or item == REDACTED for item in within(tool_call.value)):
+                last.answer = [Part(Kind.CUT, tool_call.origin)]
+    elif reply.text and final not in written and not reply.is_in(_text(final.parts)):
         last.withhold_answer("the conversation ends in a message that the last call didn't write")
+
+
+def _is_the_last_word(last: Call, run: Node, graph: Graph) -> bool:
+    """Without a conversation to go by: a guard's verdict is unused, or other text follows it."""
+    reply = Reply.of(last.node)
+    structure = decoded(reply.text)
+    fields = {item for item in within(structure) if isinstance(item, str)}
+    steps = [node for node in graph.children[run.id] if node.type == "span"] or [run]
+    for step in reversed(steps):
+        written = within(step.outputs)
+        texts = [item.strip() for item in written if isinstance(item, str) and item.strip()]
+        has_structure = isinstance(structure, dict) and (structure in written or fields & {*texts})
+        if not reply.text or has_structure or any(map(reply.is_in, texts)):
+            return True
+        if texts:
+            return any(map(_is_cut, written)) and step in graph.ancestors(last.node)
+    return False

@@ -4,7 +4,6 @@ from typing import Any
 
 from kitaru2tracegrad.mapping.conversation import Call
 from kitaru2tracegrad.mapping.exchange import (
-    arguments_of,
     is_result_of,
     keep_first_question,
     require_one_thread,
@@ -14,7 +13,7 @@ from kitaru2tracegrad.mapping.exchange import (
 from kitaru2tracegrad.mapping.formats.base import Reader
 from kitaru2tracegrad.mapping.formats.pydantic_ai import PYDANTIC_AI, is_output_tool
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.payloads import member
+from kitaru2tracegrad.mapping.payloads import decoded, member
 
 READER = Reader(PYDANTIC_AI)
 
@@ -33,7 +32,7 @@ def read(graph: Graph) -> list[Call]:
 
     last = calls[-1]
     for tool_call in list(filter(is_output_tool, last.tool_calls)) or last.tool_calls:
-        if is_result_of(arguments_of(tool_call), run.outputs):
+        if is_result_of(decoded(tool_call.value), run.outputs):
             take_structured_answer(last, tool_call)
             break
     return calls
