@@ -36,7 +36,7 @@ async def _read_if_servable(
     try:
         return await _read(server, path, session, params)
     except SteadyCrash:
-        await server.get(path, wire.NodePage, paging=Paging())
+        await server.rows(path, wire.NodePage)
     try:
         return await _read(server, path, session, params)
     except SteadyCrash:

@@ -83,9 +83,14 @@ class Agent:
             f" FROM generate_series({last - count + 1}, {last}) AS number"
         )
         self._copy_rows("session", "id", session_id, id="copy.id", number="copy.number")
-        for table in ("session_node", "evaluation"):
-            new_id = _id_in_order("row_number() OVER (ORDER BY copy.number, original.id)")
-            self._copy_rows(table, "session_id", session_id, id=new_id, session_id="copy.id")
+        in_order = {"id": _id_in_order("row_number() OVER (ORDER BY copy.number, original.id)")}
+        # On 0.22 a node names its parent by id, and nodes are ordered by their index.
+        derived = {
+            key: f"md5(copy.id::text || original.{key})::uuid" for key in ("id", "parent_id")
+        }
+        node_ids = derived if self.server.version == OLDEST else in_order
+        for table, ids in (("session_node", node_ids), ("evaluation", in_order)):
+            self._copy_rows(table, "session_id", session_id, session_id="copy.id", **ids)
         return [str(row[0]) for row in sql("SELECT id FROM copy ORDER BY number")]
 
     def _copy_rows(self, table, key, original_id, **replaced):

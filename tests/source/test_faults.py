@@ -106,7 +106,12 @@ def test_a_server_that_is_down_ends_the_export(cli, proxy, cohort, snap):
 
 
 def test_a_session_that_keeps_failing_is_no_drop(cli, proxy, cohort, snap):
-    proxy.reset(lambda request: Reply(500) if f"{cohort['members'][2]}/" in request.path else None)
+    def fail_past_the_first_node(request):
+        is_victim = f"{cohort['members'][2]}/" in request.path
+        is_first_node = request.path.endswith("size=1") and "cursor" not in request.path
+        return Reply(500) if is_victim and not is_first_node else None
+
+    proxy.reset(fail_past_the_first_node)
     cli.export_fails("server-error", 3, cohort)
     assert contents(snap) == {}
 
