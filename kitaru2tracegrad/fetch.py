@@ -109,10 +109,10 @@ class _Fetch:
 
     def _without_text(self, row: Evaluation) -> Evaluation:
         """Move the rationale to disk, leaving its key. Blank ones stay, to be dropped."""
-        if not row.explanation or row.explanation.isspace():
+        if not row.rationale:
             return row
         try:
-            return replace(row, explanation=self._journal.put_text(row.explanation))
+            return replace(row, explanation=self._journal.put_text(row.rationale))
         except UnicodeEncodeError:
             return replace(row, explanation=None)
 

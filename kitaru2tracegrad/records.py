@@ -82,3 +82,8 @@ class Evaluation:
     evaluator_version: int | None = None
     evaluator_version_id: str | None = None
     evaluator_params: Mapping[str, Any] | None = None
+
+    @property
+    def rationale(self) -> str | None:
+        """The explanation, unless it is blank."""
+        return self.explanation if self.explanation and not self.explanation.isspace() else None

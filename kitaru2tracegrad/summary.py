@@ -59,8 +59,7 @@ class Summary:
 
 
 def summarise(snapshot: Snapshot) -> Summary:
-    made, drops = snapshot.fingerprint, snapshot.drops
-    batch = [entry.trace for entry in snapshot.entries.values() if entry.trace and not entry.drop]
+    made, drops, batch = snapshot.fingerprint, snapshot.drops, snapshot.batch
     bins = Counter(min(int(trace.score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1) for trace in batch)
     prompts = _prompt_versions(snapshot)
     batch_hash = snapshot.batch_prompt_hash
@@ -77,7 +76,7 @@ def summarise(snapshot: Snapshot) -> Summary:
         batch_drops=_counts(drops, "batch"),
         losses=_counts(drops, "losses"),
         largest_drop=_largest_drop(drops),
-        cohort=f"{made.cohort_name}@{made.cohort_version}",
+        cohort=made.cohort_label,
         cohort_version_id=made.cohort_version_id,
         evaluation=made.evaluation_name,
         judge_fingerprint=made.judge_fingerprint,

@@ -66,7 +66,7 @@ async def _survey_cohort(access: Access, reference: str, agent: str | None) -> C
             latest = {(row.session_id, (row.name, judge_of(row))): row for row in rows}
             for (_, key), row in latest.items():
                 scored[key] += 1
-                explained[key] += bool(row.explanation and row.explanation.strip())
+                explained[key] += bool(row.rationale)
                 types[key].add(row.data_type)
     return CohortSurvey(
         version.cohort_name,

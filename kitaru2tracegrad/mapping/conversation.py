@@ -64,6 +64,9 @@ class Call:
         self.answer = ()
         self.gap["output"] = {"problem": problem, **facts}
 
+    def withhold_for_tools(self, names: Sequence[str | None]) -> None:
+        self.withhold_answer("the last call ends in a tool call", tools=names[:5])
+
 
 class Unmappable(Exception):
     """Ends the reading of a session with a drop."""

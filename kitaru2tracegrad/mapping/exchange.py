@@ -58,18 +58,21 @@ def prompt_of(request: Sequence[Message]) -> list[Part]:
 def question_of(request: Sequence[Message]) -> tuple[list[Part], int]:
     """The latest user input, and how many came before it."""
     inputs: list[list[Part]] = []
-    previous_role = None
+    follows_an_input = False
     for role, parts in request:
+        if role is not Role.USER:
+            follows_an_input = False
+            continue
         said = [part for part in parts if part.kind is not Kind.TOOL_RESULT]
-        if role is Role.USER and (said or not parts):
+        if said or not parts:
             is_attachment = all(part.kind is Kind.MEDIA for part in said)
-            if is_attachment and previous_role is Role.USER:
+            if is_attachment and follows_an_input:
                 inputs[-1] += said
             else:
                 inputs.append(said)
-            previous_role = role
+            follows_an_input = True
         else:
-            previous_role = None
+            follows_an_input = False
     return (inputs[-1], len(inputs) - 1) if inputs else ([], 0)
 
 
@@ -99,8 +102,7 @@ def take_reply(call: Call, reply: Sequence[Message]) -> None:
             answer = said or answer
     call.answer, call.tool_calls = answer, open_calls
     if open_calls:
-        tools = [part.tool for part in open_calls[:5]]
-        call.withhold_answer("the last call ends in a tool call", tools=tools)
+        call.withhold_for_tools([part.tool for part in open_calls])
 
 
 def is_result_of(arguments: Any, result: Any) -> bool:

@@ -100,9 +100,9 @@ def verdict(session: Session, scores: Scores, ruling: Ruling) -> Verdict | Drop:
         return Drop(SourceReason.SCORE_OUT_OF_RANGE, facts | {"scale": ruling.off_scale})
     if not 0 <= score <= 1:
         return Drop(SourceReason.SCORE_OUT_OF_RANGE, facts)
-    if not row.explanation or row.explanation.isspace():
+    if not row.rationale:
         return Drop(SourceReason.RATIONALE_MISSING, {"explanation": row.explanation})
-    return Verdict(abs(float(score)), row.explanation, row.id)
+    return Verdict(abs(float(score)), row.rationale, row.id)
 
 
 def _candidates(judges: Collection[str], evaluator: str | None) -> frozenset[str]:

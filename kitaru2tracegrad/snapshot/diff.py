@@ -81,12 +81,11 @@ def _changes(old: Entry | None, new: Entry) -> list[tuple[str, Value, Value]]:
 
 def _side(snapshot: Snapshot) -> Side:
     made = snapshot.fingerprint
-    batch = [entry.trace for entry in snapshot.entries.values() if not entry.drop]
     return Side(
-        f"{made.cohort_name}@{made.cohort_version}",
+        made.cohort_label,
         made.evaluation_name,
         made.judge_fingerprint,
         snapshot.batch_prompt_hash,
-        sorted({trace.model for trace in batch if trace and trace.model}),
+        sorted({trace.model for trace in snapshot.batch if trace.model}),
         snapshot.drops.in_batch,
     )

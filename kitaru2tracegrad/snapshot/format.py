@@ -59,6 +59,10 @@ class Provenance(Strict):
     request: Selection
     server: ServerFacts
 
+    @property
+    def cohort_label(self) -> str:
+        return f"{self.cohort_name}@{self.cohort_version}"
+
 
 class Fingerprint(Provenance):
     files: dict[str, str]

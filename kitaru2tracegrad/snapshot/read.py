@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
 from kitaru2tracegrad.reasons import Reason, SourceReason
@@ -50,10 +51,13 @@ class Snapshot:
     entries: Mapping[str, Entry]
     prompt_offsets: Mapping[str, int]
 
+    @cached_property
+    def batch(self) -> Sequence[TraceFacts]:
+        return [entry.trace for entry in self.entries.values() if entry.trace and not entry.drop]
+
     @property
     def batch_prompt_hash(self) -> str | None:
-        in_batch = (entry.trace for entry in self.entries.values() if not entry.drop)
-        return next((trace.prompt_hash for trace in in_batch if trace), None)
+        return self.batch[0].prompt_hash if self.batch else None
 
     def prompt(self, prompt_hash: str) -> str:
         line = self._line(format.PROMPTS, self.prompt_offsets[prompt_hash])

@@ -68,8 +68,7 @@ def _read_answer(graph: Graph, query: Node, calls: Sequence[Call]) -> None:
             else READER.text(value, origin)
         ]
     elif tools := tools_of(last):
-        names = [tool.name for tool in tools[:5]]
-        last.withhold_answer("the last call ends in a tool call", tools=names)
+        last.withhold_for_tools([tool.name for tool in tools])
     elif any(map(accepted_answers, earlier)):
         last.withhold_answer("the last call is a remark that follows the structured answer")
     elif result and not any(text.strip() in result for text in texts_of(last.answer)):

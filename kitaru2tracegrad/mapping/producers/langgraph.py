@@ -66,7 +66,7 @@ def read(graph: Graph) -> list[Call]:
     elif state:
         _read_answer_in_state(last, run, state)
     elif tool := graph.tool_after(last.node):
-        last.withhold_answer("the last call ends in a tool call", tools=[tool.name])
+        last.withhold_for_tools([tool.name])
     elif not _is_the_last_word(last, run, graph):
         last.withhold_answer("the graph's steps don't end with the last call's text")
     return calls
@@ -189,8 +189,7 @@ def _read_answer_in_state(last: Call, run: Node, state: list[StateMessage]) -> N
     structured = member(run.outputs, "structured_response")
     final = next((m for m in reversed(state) if m.role is not Role.SYSTEM), state[-1])
     if tool_calls:
-        names = [part.tool for part in tool_calls[:5]]
-        last.withhold_answer("the last call ends in a tool call", tools=names)
+        last.withhold_for_tools([part.tool for part in tool_calls])
         for tool_call in tool_calls:
             if not is_result_of(decoded(tool_call.value), structured):
                 continue
