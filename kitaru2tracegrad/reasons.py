@@ -42,18 +42,28 @@ class SourceReason(Reason):
     )
     SCORE_UNSUPPORTED = (
         "judge-score-unsupported",
-        "The evaluation is a label without a verdict.",
-        "Have the evaluator set `passed`, or return a score from 0 to 1.",
+        "The result is a label that the scale lacks, or has no verdict to go by.",
+        "List the labels with `--scale`, worst first, as in `--scale bad,ok,good`.",
     )
     SCORE_OUT_OF_RANGE = (
         "judge-score-out-of-range",
-        "The score is not on a scale from 0 (worst) to 1 (best).",
-        "Have the evaluator score from 0 to 1. On another scale, have it set `passed`.",
+        "The score is outside the scale, which is 0 (worst) to 1 (best) unless you declare one.",
+        "Declare the range with `--scale`, worst first, as in `--scale 1..5`.",
     )
     RATIONALE_MISSING = (
         "judge-rationale-missing",
         "The evaluation has no explanation.",
         "Have the evaluator set `explanation`: tracegrad reasons from it.",
+    )
+    CHANGED_AFTER_JUDGING = (
+        "changed-after-judging",
+        "The session's nodes changed after it was scored, so the judge saw other text.",
+        "Run the evaluator on these sessions again, then export with `--refresh`.",
+    )
+    SERVER_CANNOT_SEND = (
+        "server-cannot-send",
+        "The server kept failing on this session's nodes, while it served others.",
+        "Export again with `--refresh`, which asks for these sessions again.",
     )
     TOO_LARGE = (
         "session-too-large",

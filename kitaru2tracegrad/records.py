@@ -38,6 +38,8 @@ class Session:
     updated: str
     imported_from: str | None = None
     framework: str | None = None
+    origin: str = "recorded"
+    metadata_keys: frozenset[str] = frozenset()
     llm_call_count: int = 0
     tool_call_count: int = 0
 
@@ -56,6 +58,7 @@ class Node:
     ended_at: datetime | None
     model: str | None
     requested_model: str | None
+    tool_name: str | None
     input_text_selector: str | None
     output_text_selector: str | None
     system_prompt_selector: str | None
@@ -68,6 +71,8 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
+    """`rationale_hash` stands for the explanation, and is None where that is blank."""
+
     id: str
     session_id: str
     name: str
@@ -75,15 +80,14 @@ class Evaluation:
     data_type: DataType
     score: float | bool | None = None
     passed: bool | None = None
-    explanation: str | None = None
+    value: str | None = None
+    rationale_hash: str | None = None
     min_score: float | None = None
     max_score: float | None = None
+    target_score: float | None = None
     evaluator_name: str | None = None
     evaluator_version: int | None = None
     evaluator_version_id: str | None = None
     evaluator_params: Mapping[str, Any] | None = None
-
-    @property
-    def rationale(self) -> str | None:
-        """The explanation, unless it is blank."""
-        return self.explanation if self.explanation and not self.explanation.isspace() else None
+    task_id: str | None = None
+    updated: datetime | None = None

@@ -11,12 +11,14 @@ import pytest
 
 from kitaru2tracegrad import limits
 from kitaru2tracegrad.cli import program
-from kitaru2tracegrad.errors import Fault
-from kitaru2tracegrad.mapping.judge import OFF_SCALE_SIGNS
+from kitaru2tracegrad.errors import (
+    EXIT_CODES,
+)
 from kitaru2tracegrad.mapping.producers import ADAPTERS, IMPORTERS
+from kitaru2tracegrad.mapping.scores.judge import OFF_SCALE_SIGNS
 from kitaru2tracegrad.reasons import TABLES
 from kitaru2tracegrad.snapshot.format import Fingerprint, SessionLine
-from kitaru2tracegrad.summary import Summary
+from kitaru2tracegrad.snapshot.summary import Summary
 from tests.demo import load_support_cohort
 from tests.harness.cli import PROGRAM, Cli, drops_in
 from tests.harness.programs import ROOT, conda_program
@@ -44,7 +46,11 @@ def first_column(text):
 
 def test_every_reason_and_error_has_its_row():
     reasons = [[f"`{r}`", r.meaning, r.remedy] for table in TABLES.values() for r in table]
-    errors = [[f"`{f.label}`", str(f.exit_code), f.meaning, f.remedy] for f in Fault]
+    errors = [
+        [f"`{f.label}`", str(f.exit_code), f.meaning, f.remedy]
+        for group in EXIT_CODES
+        for f in group
+    ]
     assert rows(page("reasons")) == reasons + errors
 
 

@@ -6,10 +6,25 @@ import sys
 
 import click
 
-from kitaru2tracegrad import __version__, interrupts, terminal
-from kitaru2tracegrad.cli import cat, diff, export, init, listing, show, verify
+from kitaru2tracegrad import __version__
+from kitaru2tracegrad.cli import (
+    cat,
+    diff,
+    export,
+    init,
+    interrupts,
+    listing,
+    show,
+    terminal,
+    verify,
+)
 from kitaru2tracegrad.cli.output import report_failure
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    Interruption,
+    LocalError,
+    UserError,
+)
 from kitaru2tracegrad.wording import PROGRAM
 
 
@@ -22,15 +37,15 @@ class Program(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            raise Failure(
-                Fault.INTERRUPTED, "stopped by a signal; no snapshot has changed"
+            raise CommandFailed(
+                Interruption.INTERRUPTED, "stopped by a signal; no snapshot has changed"
             ) from None
         except OSError as error:  # Every other file's errors are named where they arise.
             terminal.discard(sys.stdout)
             if isinstance(error, BrokenPipeError):
                 return 0
             message = f"cannot write to standard output: {error.strerror}"
-            raise Failure(Fault.WRITE_FAILED, message) from None
+            raise CommandFailed(LocalError.WRITE_FAILED, message) from None
 
 
 @click.group(
@@ -61,11 +76,13 @@ def main() -> None:
         sys.exit(program(prog_name=PROGRAM, standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        sys.exit(Fault.USAGE.exit_code)
+        sys.exit(UserError.USAGE.exit_code)
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else PROGRAM
-        failure = Failure(Fault.USAGE, error.format_message(), remedy=f"Run `{path} --help`.")
-    except Failure as error:
+        failure = CommandFailed(
+            UserError.USAGE, error.format_message(), remedy=f"Run `{path} --help`."
+        )
+    except CommandFailed as error:
         failure = error
     report_failure(failure, as_json="--json" in sys.argv[1:])
     sys.exit(failure.exit_code)

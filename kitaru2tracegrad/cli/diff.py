@@ -2,8 +2,7 @@ from pathlib import Path
 
 import click
 
-from kitaru2tracegrad import terminal
-from kitaru2tracegrad.cli import options
+from kitaru2tracegrad.cli import options, terminal
 from kitaru2tracegrad.cli.output import show_json
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from kitaru2tracegrad import terminal
-from kitaru2tracegrad.cli import options
+from kitaru2tracegrad.cli import interrupts, options, terminal
 from kitaru2tracegrad.cli.options import PATH, Name, Number
 from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
+from kitaru2tracegrad.errors import UserError
+from kitaru2tracegrad.report.layout import Heading
 from kitaru2tracegrad.wording import command, count_of
 
 
@@ -39,10 +40,22 @@ from kitaru2tracegrad.wording import command, count_of
     help="Choose one judge: NAME[@VERSION[+PARAMS]] or manual.",
 )
 @click.option(
+    "--scale",
+    type=Name(),
+    metavar="SCALE",
+    help="What the scores mean, worst first: 1..5, 1..0, bad,ok,good or passed.",
+)
+@click.option(
     "--prompt",
     type=click.Path(readable=False),
     metavar="HASH|FILE",
     help="Keep only the traces of this prompt.",
+)
+@click.option(
+    "--template",
+    type=PATH,
+    metavar="FILE",
+    help="Keep only the traces whose prompt is a rendering of this template.",
 )
 @click.option(
     "--manifest", type=PATH, metavar="FILE", help="Check a tracegrad manifest against the snapshot."
@@ -54,6 +67,7 @@ from kitaru2tracegrad.wording import command, count_of
     help="Where the manifest's template is. Default: here.",
 )
 @click.option("--refresh", is_flag=True, help="Fetch what changed and replace the snapshot.")
+@click.option("--no-cache", is_flag=True, help="Like --refresh, but fetch everything again.")
 @click.option(
     "--limit",
     type=click.IntRange(1, 10**9),
@@ -62,10 +76,17 @@ from kitaru2tracegrad.wording import command, count_of
 )
 @click.option(
     "--multi-turn",
-    type=click.Choice(["collapse", "last-turn", "drop"]),
-    default="collapse",
-    help="What becomes of a conversation. Default: collapse.",
+    type=click.Choice(["transcript", "collapse", "last-turn", "drop"]),
+    default="transcript",
+    help="What becomes of a conversation. Default: transcript.",
 )
+@click.option(
+    "--multi-prompt",
+    type=click.Choice(["drop", "answering"]),
+    default="drop",
+    help="What becomes of a run that passed between prompts. Default: drop.",
+)
+@click.option("--with-tools", is_flag=True, help="Add the agent's tool calls and their results.")
 @click.option(
     "--min-traces",
     type=click.IntRange(0),
@@ -86,9 +107,11 @@ def export(
     *,
     output: str,
     prompt: str | None,
+    template: Path | None,
     manifest: Path | None,
     base_directory: Path | None,
     refresh: bool,
+    no_cache: bool,
     min_traces: int,
     max_drop_rate: float | None,
     server: str | None,
@@ -105,46 +128,59 @@ def export(
     """
     if not output or output.startswith("--") or output.endswith(".jsonl"):
         raise click.UsageError(f"-o takes a folder, or - for standard output, not {output!r}.")
+    if prompt is not None and template is not None:
+        raise click.UsageError("--template takes the place of --prompt: give one of them.")
     if output == "-" and as_json:
         raise click.UsageError("-o - and --json both need standard output.")
-    from kitaru2tracegrad.checks import Checks, GateFailure
-    from kitaru2tracegrad.export import Export
-    from kitaru2tracegrad.manifest import UserManifest
-    from kitaru2tracegrad.progress import Progress
-    from kitaru2tracegrad.prompts import prompt_label
+    from kitaru2tracegrad.cli.progress import TerminalProgress
+    from kitaru2tracegrad.export.gates import GateFailed, Gates
+    from kitaru2tracegrad.export.job import Export
+    from kitaru2tracegrad.mapping.options import TextOptions
     from kitaru2tracegrad.report.overview import overview
-    from kitaru2tracegrad.request import Access, Selection
+    from kitaru2tracegrad.snapshot.request import Selection
+    from kitaru2tracegrad.source.access import Access
+    from kitaru2tracegrad.tracegrad.manifest import UserManifest
+    from kitaru2tracegrad.tracegrad.prompts import prompt_label, read_text
+    from kitaru2tracegrad.tracegrad.template import Template
 
     loaded = UserManifest.load(manifest, base_directory or Path()) if manifest else None
     warnings = loaded.warnings if loaded else ()
     for warning in warnings:
         terminal.say(f"warning: {warning}")
+    parsed = Template.parse(read_text(template, UserError.TEMPLATE_INVALID)) if template else None
+    selection = Selection(
+        **selected,
+        prompt=None if prompt is None else prompt_label(prompt),
+        template=parsed.hash if parsed else None,
+    )
+    progress = TerminalProgress(quiet=quiet)
     job = Export(
-        Selection(**selected, prompt=None if prompt is None else prompt_label(prompt)),
+        selection,
+        TextOptions(selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed),
         Access(server, request_timeout, jobs),
-        Checks(loaded, min_traces, max_drop_rate),
-        Progress(quiet=quiet),
+        Gates(loaded, min_traces, max_drop_rate),
+        progress,
     )
     folder = None if output == "-" else Path(os.path.expanduser(output))  # noqa: PTH111 (never raises)
     try:
         if folder:
-            result = job.to_folder(folder, refresh=refresh)
+            result = job.to_folder(
+                folder, interrupts.ignore, refresh=refresh or no_cache, use_cache=not no_cache
+            )
         else:
             result = job.to_stream(sys.stdout.buffer)
-    except GateFailure as failure:
+    except GateFailed as failure:
         terminal.say(*overview(failure.summary, None), "")
         raise
     if not quiet:
-        fetched = f"Fetched the nodes of {count_of(job.progress.fetched, 'session')}"
+        fetched = f"Fetched the nodes of {count_of(progress.fetched, 'session')}"
         done = f"{fetched}, and wrote {folder or 'the traces to standard output'}."
         reused = f"Reused {folder} without asking the server. Add --refresh to fetch what changed."
         terminal.say(reused if result.reused else done, "", *overview(result.summary, folder))
         if folder and result.summary.in_batch and not as_json:
-            terminal.say(
-                "", terminal.Heading("Next:"), *_next_steps(folder, manifest, base_directory)
-            )
+            terminal.say("", Heading("Next:"), *_next_steps(folder, manifest, base_directory))
     if as_json:
-        facts = {"reused": result.reused, "sessions_fetched": job.progress.fetched}
+        facts = {"reused": result.reused, "sessions_fetched": progress.fetched}
         try_show_json(result.summary, facts, {"warnings": warnings})
 
 

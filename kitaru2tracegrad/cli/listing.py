@@ -1,7 +1,6 @@
 import click
 
-from kitaru2tracegrad import terminal
-from kitaru2tracegrad.cli import options
+from kitaru2tracegrad.cli import options, terminal
 from kitaru2tracegrad.cli.output import show_json
 
 
@@ -21,9 +20,9 @@ def list_command(
     as_json: bool,
 ) -> None:
     """List the cohorts. With --cohort, list its versions, and each evaluation's judges."""
+    from kitaru2tracegrad.export.survey import survey_cohort, survey_server
     from kitaru2tracegrad.report import listing
-    from kitaru2tracegrad.request import Access, public_url
-    from kitaru2tracegrad.survey import survey_cohort, survey_server
+    from kitaru2tracegrad.source.access import Access, public_url
 
     access = Access(server, request_timeout, jobs)
     flags = ["--agent", agent] if agent else []

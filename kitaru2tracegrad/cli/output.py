@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from kitaru2tracegrad import terminal
-from kitaru2tracegrad.errors import Failure
-from kitaru2tracegrad.report.layout import wrap
+from kitaru2tracegrad.cli import terminal
+from kitaru2tracegrad.errors import CommandFailed
+from kitaru2tracegrad.report.layout import Heading, wrap
 
 # A URL typed in the wrong place is echoed by the usage error.
 URL_CREDENTIALS = re.compile(r"(?<=://)\S*@")
@@ -33,10 +33,10 @@ def try_show_json(*parts: Any) -> None:
         terminal.say(f"warning: cannot write to standard output: {error.strerror}")
 
 
-def report_failure(failure: Failure, *, as_json: bool) -> None:
-    name, message = failure.fault.label, URL_CREDENTIALS.sub("", failure.message)
+def report_failure(failure: CommandFailed, *, as_json: bool) -> None:
+    name, message = failure.error.label, URL_CREDENTIALS.sub("", failure.message)
     evidence = [f"  {line}" for line in failure.evidence]
-    terminal.say(terminal.Heading(f"error: {name}: {message}"), *evidence, *wrap(failure.remedy))
+    terminal.say(Heading(f"error: {name}: {message}"), *evidence, *wrap(failure.remedy))
     if as_json:
         error = {
             "name": name,

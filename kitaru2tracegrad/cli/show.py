@@ -2,8 +2,7 @@ from pathlib import Path
 
 import click
 
-from kitaru2tracegrad import terminal
-from kitaru2tracegrad.cli import options
+from kitaru2tracegrad.cli import options, terminal
 from kitaru2tracegrad.cli.output import show_json
 from kitaru2tracegrad.reasons import TABLES
 
@@ -25,7 +24,7 @@ def show(folder: Path, what: str | None, as_json: bool) -> None:
     from kitaru2tracegrad.report.overview import overview
     from kitaru2tracegrad.report.sessions import look_up
     from kitaru2tracegrad.snapshot.folder import open_snapshot
-    from kitaru2tracegrad.summary import Summary, summarise
+    from kitaru2tracegrad.snapshot.summary import Summary, summarise
 
     with open_snapshot(folder) as snapshot:
         view = summarise(snapshot) if what is None else look_up(snapshot, what)

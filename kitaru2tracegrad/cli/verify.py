@@ -2,10 +2,12 @@ from pathlib import Path
 
 import click
 
-from kitaru2tracegrad import terminal
-from kitaru2tracegrad.cli import options
+from kitaru2tracegrad.cli import options, terminal
 from kitaru2tracegrad.cli.output import show_json
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    LocalError,
+)
 from kitaru2tracegrad.wording import count_of
 
 FOUND_SOMETHING = 1
@@ -22,8 +24,8 @@ def verify(folder: Path, as_json: bool) -> None:
     try:
         with open_snapshot(folder) as snapshot:
             drops, checksum = snapshot.drops, snapshot.fingerprint.files[TRACES]
-    except Failure as failure:
-        if failure.fault is Fault.SNAPSHOT_CORRUPT:
+    except CommandFailed as failure:
+        if failure.error is LocalError.SNAPSHOT_CORRUPT:
             failure.exit_code = FOUND_SOMETHING
             failure.context = ({"ok": False},)
         raise

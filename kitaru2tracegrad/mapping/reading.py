@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from jsonpointer import escape
 
 from kitaru2tracegrad.reasons import Detail, Loss
-
-TurnRule = Literal["collapse", "last-turn", "drop"]
 
 
 class Origin(NamedTuple):

@@ -19,8 +19,9 @@ from kitaru2tracegrad.mapping.conversation import (
 )
 from kitaru2tracegrad.mapping.exchange import without_failures
 from kitaru2tracegrad.mapping.graph import Graph
+from kitaru2tracegrad.mapping.options import TextOptions, TurnRule
 from kitaru2tracegrad.mapping.producers import reader_for
-from kitaru2tracegrad.mapping.reading import Origin, Reading, TurnRule
+from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.reasons import Detail, Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Node, Session
 
@@ -41,10 +42,10 @@ class Text:
     left_out: tuple[Origin, ...]
 
 
-def read_session(session: Session, nodes: Iterable[Node], turn_rule: TurnRule) -> Reading | Drop:
+def read_session(session: Session, nodes: Iterable[Node], options: TextOptions) -> Reading | Drop:
     """The text of the session's trace, or the first reason that it has none. Never raises."""
     try:
-        outcome = _assemble(_root_calls(session, Graph(nodes)), turn_rule)
+        outcome = _assemble(_root_calls(session, Graph(nodes)), options.multi_turn)
     except Unmappable as unmappable:
         outcome = unmappable.drop
     except RecursionError:  # From comparing two payloads that are nested near the parser's limit.

@@ -8,6 +8,10 @@ from kitaru2tracegrad.reasons import Reason
 WIDTH = 79
 
 
+class Heading(str):
+    """A line that is shown in bold."""
+
+
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """Wrap prose, keeping each `command` on one line so that it can be copied."""
     pieces = text.split("`")
@@ -50,3 +54,7 @@ def explain(reason: Reason) -> list[str]:
 def numbers(sessions: Sequence[int], total: int) -> str:
     more = f" and {total - len(sessions):,} more" if total > len(sessions) else ""
     return ", ".join(f"#{number}" for number in sessions) + more
+
+
+def and_more(count: int) -> list[str]:
+    return [f"and {count:,} more"] if count > 0 else []

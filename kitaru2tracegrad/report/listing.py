@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from kitaru2tracegrad.export.survey import CohortSurvey
 from kitaru2tracegrad.records import CohortListing
-from kitaru2tracegrad.report.layout import table
-from kitaru2tracegrad.survey import CohortSurvey
-from kitaru2tracegrad.terminal import Heading
+from kitaru2tracegrad.report.layout import Heading, table
 from kitaru2tracegrad.wording import command
 
 VERSIONS_LISTED = 10

@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.prompts import short_hash
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    UserError,
+)
 from kitaru2tracegrad.reasons import TABLES, Detail, Reason, Table
-from kitaru2tracegrad.report.layout import explain, labelled, quoted, wrap
+from kitaru2tracegrad.report.layout import Heading, explain, labelled, quoted, wrap
 from kitaru2tracegrad.snapshot.format import Listed, Place
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
-from kitaru2tracegrad.terminal import Heading
-from kitaru2tracegrad.tracegrad import Trace
+from kitaru2tracegrad.tracegrad.contract import Trace
+from kitaru2tracegrad.tracegrad.prompts import short_hash
 from kitaru2tracegrad.wording import count_of, suggest
 
 
@@ -105,8 +107,8 @@ def look_up(snapshot: Snapshot, what: str) -> SessionView | ReasonView:
         if wanted in (entry.id, str(entry.number)):
             return _session_view(snapshot, entry)
     known = [row.reason for name in TABLES for row in snapshot.drops.table(name)]
-    raise Failure(
-        Fault.USAGE,
+    raise CommandFailed(
+        UserError.USAGE,
         f"the snapshot has no session or reason {what!r}",
         *([] if wanted.isdigit() else suggest(wanted, known, "reasons")),
         remedy="Give a session's number or id, or a reason from the report.",

@@ -12,7 +12,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    LocalError,
+)
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.folder import COMMIT, WORK, require_no_foreign_files
 
@@ -102,7 +105,7 @@ def locked(folder: Path) -> Iterator[Workspace]:
     made = list(takewhile(lambda path: not path.exists(), [real, *real.parents]))
     if not (nearest := made[-1].parent if made else real).is_dir():
         remedy = "Give `-o` a folder, or `-` for standard output."
-        raise Failure(Fault.OUTPUT_NOT_OURS, f"{nearest} is not a folder", remedy=remedy)
+        raise CommandFailed(LocalError.OUTPUT_NOT_OURS, f"{nearest} is not a folder", remedy=remedy)
     real.mkdir(parents=True, exist_ok=True)
     # The lock is on the folder itself, so it leaves no file and ends with the process.
     with _descriptor(real) as descriptor:
@@ -113,7 +116,9 @@ def locked(folder: Path) -> Iterator[Workspace]:
         except (BlockingIOError, FileNotFoundError):
             is_locked = False
         if not is_locked:
-            raise Failure(Fault.SNAPSHOT_LOCKED, f"another export is writing to {folder}")
+            raise CommandFailed(
+                LocalError.SNAPSHOT_LOCKED, f"another export is writing to {folder}"
+            )
         workspace = Workspace(folder)
         try:
             workspace.settle()

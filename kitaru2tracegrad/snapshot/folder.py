@@ -8,7 +8,10 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    LocalError,
+)
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.verify import verified
@@ -27,21 +30,21 @@ def open_snapshot(folder: Path) -> Iterator[Snapshot]:
             snapshot = verified(_open_together(folder, stack), folder)
         except OSError as error:
             message = f"cannot read {error.filename or folder}: {error.strerror}"
-            raise Failure(
-                Fault.SNAPSHOT_NOT_FOUND, message, remedy="Check the path and its permissions."
+            raise CommandFailed(
+                LocalError.SNAPSHOT_NOT_FOUND, message, remedy="Check the path and its permissions."
             ) from None
-        except Failure as failure:
+        except CommandFailed as failure:
             failure.remedy = _remedy(folder, failure)
             raise
         yield snapshot
 
 
-def _remedy(folder: Path, failure: Failure) -> str:
+def _remedy(folder: Path, failure: CommandFailed) -> str:
     if not is_settled(folder):
         return "An export was cut off. Run it again: it needs no server to finish."
-    if failure.fault is Fault.SNAPSHOT_CORRUPT and not holds_snapshot(folder):
+    if failure.error is LocalError.SNAPSHOT_CORRUPT and not holds_snapshot(folder):
         return f"Delete {', '.join(format.ALL_FILES)} there, and export again."
-    if failure.fault is Fault.SNAPSHOT_NOT_FOUND and (folder / WORK).exists():
+    if failure.error is LocalError.SNAPSHOT_NOT_FOUND and (folder / WORK).exists():
         return "An export to this folder failed or is still running. Run it again to resume."
     if folder.name in format.ALL_FILES:
         return f"Give the snapshot's folder: {folder.parent}"
@@ -66,7 +69,7 @@ def require_no_foreign_files(folder: Path) -> None:
     present = [folder / name for name in format.ALL_FILES if os.path.lexists(folder / name)]
     if foreign := [path.name for path in present if not (is_ours and path.is_file())]:
         message = f"{folder} holds files that no fingerprint of ours names: {', '.join(foreign)}"
-        raise Failure(Fault.OUTPUT_NOT_OURS, message)
+        raise CommandFailed(LocalError.OUTPUT_NOT_OURS, message)
 
 
 def _open_together(folder: Path, stack: ExitStack) -> format.Files:
@@ -83,7 +86,7 @@ def _open_together(folder: Path, stack: ExitStack) -> format.Files:
         time.sleep(0.02)
     if format.FINGERPRINT not in files:
         what = f"has no {format.FINGERPRINT}" if folder.is_dir() else "is not a folder"
-        raise Failure(Fault.SNAPSHOT_NOT_FOUND, f"{folder} {what}")
+        raise CommandFailed(LocalError.SNAPSHOT_NOT_FOUND, f"{folder} {what}")
     return files
 
 

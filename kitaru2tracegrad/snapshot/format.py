@@ -8,11 +8,14 @@ from typing import Any, Generic, Literal, TypeVar
 
 import orjson
 
+from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import BatchReason, Loss, Reason, SourceReason, Table
-from kitaru2tracegrad.request import Selection
-from kitaru2tracegrad.tracegrad import Strict, Trace
+from kitaru2tracegrad.snapshot.request import Selection
+from kitaru2tracegrad.tracegrad.contract import Strict, Trace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 2 only adds keys, reasons and nulls, so one set of models reads both.
+READABLE_VERSIONS = (1, 2)
 
 TRACES = "traces.jsonl"
 DROPS = "drops.json"
@@ -33,18 +36,12 @@ class ServerFacts(Strict):
     dashboard_url: str | None
 
 
-class ScoreRule(Strict):
-    """`reason` says why the scores are not a 0-to-1 quality scale, where `source` is `passed`."""
-
-    source: Literal["score", "passed"]
-    reason: str | None
-
-
 class Provenance(Strict):
     # First, so that even a fingerprint cut short still shows whose it is.
     generator: Literal["kitaru2tracegrad"] = "kitaru2tracegrad"
     format_version: int = FORMAT_VERSION
     mapping_version: int
+    text_options: str | None = None
     source: Literal["kitaru"] = "kitaru"
     cohort_id: str
     cohort_name: str

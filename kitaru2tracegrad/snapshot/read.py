@@ -8,7 +8,7 @@ from typing import IO
 
 from kitaru2tracegrad.reasons import Reason, SourceReason
 from kitaru2tracegrad.snapshot import format
-from kitaru2tracegrad.tracegrad import Trace
+from kitaru2tracegrad.tracegrad.contract import Trace
 
 
 @dataclass(frozen=True, slots=True)

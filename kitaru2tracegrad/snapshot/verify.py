@@ -9,57 +9,74 @@ import orjson
 from pydantic import ValidationError
 
 from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    LocalError,
+)
 from kitaru2tracegrad.reasons import BatchReason, Reason
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.format import DROPS, FINGERPRINT, PROMPTS, SESSIONS, TRACES
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot, TraceFacts
-from kitaru2tracegrad.tracegrad import Strict, Trace, text_hash
+from kitaru2tracegrad.tracegrad.contract import Strict, Trace, text_hash
 from kitaru2tracegrad.wording import first_problem
 
 ShapeT = TypeVar("ShapeT", bound=Strict)
 
 
-class Flaw(Exception):
+class SnapshotDamage(Exception):
     def __init__(self, file: str, line: int | None, what: str) -> None:
         super().__init__(f"{file}: {what}" if line is None else f"{file}, line {line}: {what}")
 
 
 def verified(files: format.Files, place: object) -> Snapshot:
     """Raises `snapshot-corrupt`, with the file and line at fault as its evidence."""
-    flaws: list[Flaw] = []
+    damage: list[SnapshotDamage] = []
     try:
-        fingerprint = _read_fingerprint(files, place, flaws)
-        flaws += (Flaw(n, None, "the file is missing") for n in format.DATA_FILES if n not in files)
+        fingerprint = _read_fingerprint(files, place, damage)
+        damage += (
+            SnapshotDamage(n, None, "the file is missing")
+            for n in format.DATA_FILES
+            if n not in files
+        )
         if files.keys() >= set(format.DATA_FILES):
-            flaws += (
-                Flaw(name, None, "its SHA-256 is not the recorded one")
+            damage += (
+                SnapshotDamage(name, None, "its SHA-256 is not the recorded one")
                 for name in format.DATA_FILES
                 if format.file_checksum(files[name]) != fingerprint.files.get(name)
             )
             snapshot = _read_data(files, fingerprint)
-            if not flaws:
+            if not damage:
                 return snapshot
-    except Flaw as flaw:
-        flaws.append(flaw)
-    raise Failure(Fault.SNAPSHOT_CORRUPT, f"the snapshot in {place} is damaged:", *map(str, flaws))
+    except SnapshotDamage as found:
+        damage.append(found)
+    raise CommandFailed(
+        LocalError.SNAPSHOT_CORRUPT, f"the snapshot in {place} is damaged:", *map(str, damage)
+    )
 
 
-def _read_fingerprint(files: format.Files, place: object, flaws: list[Flaw]) -> format.Fingerprint:
+def _read_fingerprint(
+    files: format.Files, place: object, damage: list[SnapshotDamage]
+) -> format.Fingerprint:
     files[FINGERPRINT].seek(0)
     raw = files[FINGERPRINT].read(limits.USER_FILE_BYTES)
     try:
         fields = orjson.loads(raw)
     except orjson.JSONDecodeError as error:
-        raise Flaw(FINGERPRINT, error.lineno, f"not JSON ({error.msg})") from None
+        raise SnapshotDamage(FINGERPRINT, error.lineno, f"not JSON ({error.msg})") from None
     if not format.is_ours(raw) or not isinstance(fields, dict):
-        raise Failure(Fault.SNAPSHOT_NOT_FOUND, f"the {FINGERPRINT} in {place} is another tool's")
-    if (version := fields.get("format_version", format.FORMAT_VERSION)) != format.FORMAT_VERSION:
+        raise CommandFailed(
+            LocalError.SNAPSHOT_NOT_FOUND, f"the {FINGERPRINT} in {place} is another tool's"
+        )
+    if (
+        version := fields.get("format_version", format.FORMAT_VERSION)
+    ) not in format.READABLE_VERSIONS:
         message = f"the snapshot in {place} has format_version {str(version)[:20]}"
-        raise Failure(Fault.SNAPSHOT_UNSUPPORTED, f"{message}, and this release reads only 1")
+        raise CommandFailed(
+            LocalError.SNAPSHOT_UNSUPPORTED, f"{message}, which this release does not know"
+        )
     fingerprint = _parse(format.Fingerprint, raw, FINGERPRINT)
     if fingerprint.checksum != format.fingerprint_checksum(fields):
-        flaws.append(Flaw(FINGERPRINT, None, "its content does not match its checksum"))
+        damage.append(SnapshotDamage(FINGERPRINT, None, "its content does not match its checksum"))
     return fingerprint
 
 
@@ -69,12 +86,12 @@ def _read_data(files: format.Files, fingerprint: format.Fingerprint) -> Snapshot
     prompts = {}
     for number, offset, _, prompt in _lines(files, PROMPTS, format.PromptLine):
         if text_hash(prompt.text) != prompt.prompt_hash:
-            raise Flaw(PROMPTS, number, "the text does not match its hash")
+            raise SnapshotDamage(PROMPTS, number, "the text does not match its hash")
         prompts[prompt.prompt_hash] = offset
     entries = _read_entries(files, drops)
     for entry in entries.values():
         if entry.trace and entry.trace.prompt_hash not in prompts:
-            raise Flaw(PROMPTS, None, f"the prompt of session #{entry.number} is missing")
+            raise SnapshotDamage(PROMPTS, None, f"the prompt of session #{entry.number} is missing")
     counted = {
         "sessions_selected": len(entries),
         "traces_mapped": len(entries) - len(drops.source),
@@ -82,9 +99,11 @@ def _read_data(files: format.Files, fingerprint: format.Fingerprint) -> Snapshot
     }
     for name, count in counted.items():
         if getattr(drops, name) != count:
-            raise Flaw(DROPS, None, f"{name} is {getattr(drops, name)}, but the rows give {count}")
+            raise SnapshotDamage(
+                DROPS, None, f"{name} is {getattr(drops, name)}, but the rows give {count}"
+            )
     if sum(entry.drop is not None for entry in entries.values()) != len(drops.source + drops.batch):
-        raise Flaw(DROPS, None, "it drops a session twice, or one that was not selected")
+        raise SnapshotDamage(DROPS, None, "it drops a session twice, or one that was not selected")
     return Snapshot(files, fingerprint, drops, entries, prompts)
 
 
@@ -101,16 +120,20 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
         facts = _facts(line.unselected_trace) if line.unselected_trace else None
         if line.line_sha256:
             if not (found := next(traces, None)):
-                raise Flaw(TRACES, trace_number + 1, f"it ends before session #{line.number}")
+                raise SnapshotDamage(
+                    TRACES, trace_number + 1, f"it ends before session #{line.number}"
+                )
             trace_number, trace_offset, raw, trace = found
             if trace.trace_id != line.session_id or format.line_checksum(raw) != line.line_sha256:
                 what = f"it is not the trace that was written for session #{line.number}"
-                raise Flaw(TRACES, trace_number, what)
+                raise SnapshotDamage(TRACES, trace_number, what)
             facts = _facts(trace, trace_offset, line.line_sha256)
         drop = dropped.get(line.session_id)
         should_have_trace = drop is None or isinstance(drop.reason, BatchReason)
         if line.session_id in entries or should_have_trace != (facts is not None):
-            raise Flaw(SESSIONS, number, f"session #{line.number} is not one trace or one drop")
+            raise SnapshotDamage(
+                SESSIONS, number, f"session #{line.number} is not one trace or one drop"
+            )
         entries[line.session_id] = Entry(
             line.session_id,
             line.number,
@@ -122,7 +145,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
             losses.get(line.session_id, ()),
         )
     if next(traces, None):
-        raise Flaw(TRACES, trace_number + 1, "the trace belongs to no selected session")
+        raise SnapshotDamage(TRACES, trace_number + 1, "the trace belongs to no selected session")
     return entries
 
 
@@ -152,4 +175,4 @@ def _parse(shape: type[ShapeT], raw: bytes, name: str, line: int | None = None) 
     try:
         return shape.model_validate_json(raw)
     except ValidationError as error:
-        raise Flaw(name, line, first_problem(error)) from None
+        raise SnapshotDamage(name, line, first_problem(error)) from None

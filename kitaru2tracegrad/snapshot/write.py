@@ -6,18 +6,24 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kitaru2tracegrad.mapping.judge import Verdict
 from kitaru2tracegrad.mapping.reading import Reading
+from kitaru2tracegrad.mapping.scores.judge import Verdict
 from kitaru2tracegrad.reasons import BatchReason, Detail, Drop, Reason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
-from kitaru2tracegrad.tracegrad import commonest_prompt, passes_quality_floor, text_hash, to_json
+from kitaru2tracegrad.tracegrad.contract import (
+    commonest_prompt,
+    passes_quality_floor,
+    text_hash,
+    to_json,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Mapped:
     reading: Reading
     verdict: Verdict
+    rationale: str
 
 
 class Outcome(NamedTuple):
@@ -64,7 +70,7 @@ class _Writer:
         if isinstance(result, Drop):
             self._source.append(_listed(session, result.reason, result.detail))
         else:
-            line |= self._add_trace(session, result.reading, result.verdict)
+            line |= self._add_trace(session, result)
         self._files[format.SESSIONS].write(to_json(line))
 
     def drops(self) -> dict[str, Any]:
@@ -85,13 +91,14 @@ class _Writer:
             "losses": self._losses,
         }
 
-    def _add_trace(self, session: Session, reading: Reading, verdict: Verdict) -> dict[str, Any]:
+    def _add_trace(self, session: Session, mapped: Mapped) -> dict[str, Any]:
+        reading, verdict = mapped.reading, mapped.verdict
         prompt_hash = self._add_prompt(reading.prompt)
         trace = {
             "trace_id": session.id,
             "input": reading.input,
             "output": reading.output,
-            "judge": {"score": verdict.score, "rationale": verdict.rationale},
+            "judge": {"score": verdict.score, "rationale": mapped.rationale},
             "prompt_hash": prompt_hash,
             **({"meta": {"model": reading.model}} if reading.model else {}),
         }
@@ -102,10 +109,10 @@ class _Writer:
             detail = {"prompt_hash": prompt_hash}
             self._batch.append(_listed(session, BatchReason.PROMPT_NOT_SELECTED, detail))
             return facts | {"unselected_trace": trace}
-        if passes_quality_floor(verdict.rationale):
+        if passes_quality_floor(mapped.rationale):
             self._candidates.append((session, prompt_hash))
         else:
-            length = {"characters": len(verdict.rationale.strip())}
+            length = {"characters": len(mapped.rationale.strip())}
             self._batch.append(_listed(session, BatchReason.BELOW_QUALITY_FLOOR, length))
         line = to_json(trace)
         self._files[format.TRACES].write(line)

@@ -16,8 +16,11 @@ from kitaru.client import KitaruAPIClient, get_server_url
 from kitaru.client.exceptions import APIError, KitaruClientError
 
 from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.request import public_url
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    ServerError,
+)
+from kitaru2tracegrad.source.access import public_url
 
 CONNECT_TIMEOUT = 5.0
 # Replies past this size are read one at a time, so that memory doesn't grow with `--jobs`.
@@ -26,7 +29,7 @@ LARGE_REPLY_BYTES = 4 * limits.MEBIBYTE
 HEADERS = {"Prefer": "consistency=strong"}
 
 
-class Setback(Exception):
+class PassingServerError(Exception):
     """A failure that may pass. `status` is None where no whole reply arrived."""
 
     def __init__(self, what: str, status: int | None = None, retry_after: float = 0) -> None:
@@ -35,11 +38,11 @@ class Setback(Exception):
         self.retry_after = retry_after
 
 
-class Refused(Failure):
+class ServerRefusal(CommandFailed):
     """A status that no retry will change."""
 
     def __init__(self, status: int, message: str, remedy: str = "") -> None:
-        super().__init__(Fault.SERVER_ERROR, message, remedy=remedy)
+        super().__init__(ServerError.SERVER_ERROR, message, remedy=remedy)
         self.status = status
 
 
@@ -56,14 +59,14 @@ class Client:
         with _reading_settings():
             url = (server or os.environ.get("KITARU_API_URL") or get_server_url() or "").strip()
         if not url:
-            raise Failure(Fault.SERVER_NOT_CONFIGURED, "no Kitaru server is configured")
+            raise CommandFailed(ServerError.SERVER_NOT_CONFIGURED, "no Kitaru server is configured")
         self.url = public_url(url)
         # A key from a file or a CI secret often ends in a line break. Kitaru prefers the token.
         token, key = (os.environ.get(f"KITARU_API_{n}", "").strip() for n in ("TOKEN", "KEY"))
         secret = token or key
         if not (secret.isascii() and secret.isprintable()):
             message = "KITARU_API_KEY or KITARU_API_TOKEN holds characters that no key has"
-            raise Failure(Fault.NOT_AUTHENTICATED, message)
+            raise CommandFailed(ServerError.NOT_AUTHENTICATED, message)
         password = urlsplit(url).password or ""
         self._secrets = [secret, password, unquote(password)]
         with _reading_settings():
@@ -91,18 +94,18 @@ class Client:
             async with asyncio.timeout(20 * timeout), stream as response:
                 body = await self._read(response, max_bytes)
         except (httpx.TimeoutException, TimeoutError):
-            raise Setback("it timed out") from None
+            raise PassingServerError("it timed out") from None
         except httpx.ConnectError as error:
-            raise Setback(f"it cannot be connected to ({self._scrub(error)})") from None
+            raise PassingServerError(f"it cannot be connected to ({self._scrub(error)})") from None
         except (httpx.RequestError, OSError) as error:
-            raise Setback(f"the connection broke ({type(error).__name__})") from None
+            raise PassingServerError(f"the connection broke ({type(error).__name__})") from None
         except KitaruClientError as error:  # From renewing a token.
             if isinstance(error, APIError) and _may_pass(error.status_code):
-                raise Setback(
+                raise PassingServerError(
                     f"the login got HTTP {error.status_code}", error.status_code
                 ) from None
             message = f"the login to {self.url} could not be renewed"
-            raise Failure(Fault.NOT_AUTHENTICATED, message) from None
+            raise CommandFailed(ServerError.NOT_AUTHENTICATED, message) from None
         self._check(response, path, body)
         return _parse(body), len(body)
 
@@ -128,15 +131,15 @@ class Client:
         credential = response.request.headers.get("Authorization", "").rpartition(" ")[2]
         if status in (401, 403):
             what = "refused the credentials" if credential else "needs a login, and there is none"
-            raise Failure(Fault.NOT_AUTHENTICATED, f"{self.url} {what} (HTTP {status})")
+            raise CommandFailed(ServerError.NOT_AUTHENTICATED, f"{self.url} {what} (HTTP {status})")
         said = self._scrub(_detail(body), credential) if is_json else ""
         answer = f"HTTP {status}" + (f" ({said})" if said else "")
         if _may_pass(status):
-            raise Setback(f"it answered {answer}", status, _retry_after(response))
+            raise PassingServerError(f"it answered {answer}", status, _retry_after(response))
         if is_json and path != "/info":
-            raise Refused(status, f"{self.url} answered {answer} to GET {path}")
+            raise ServerRefusal(status, f"{self.url} answered {answer} to GET {path}")
         message = f"the reply of {self.url} to GET {path} is not Kitaru's: {answer}"
-        raise Refused(
+        raise ServerRefusal(
             0,
             message,
             "Give the Kitaru server's own URL, without `/api/v1` or a login page before it.",
@@ -159,7 +162,7 @@ def _reading_settings() -> Iterator[None]:
         remedy = (
             "Check the files that `kitaru login` wrote, and the proxy and certificate variables."
         )
-        raise Failure(Fault.SERVER_NOT_CONFIGURED, message, remedy=remedy) from None
+        raise CommandFailed(ServerError.SERVER_NOT_CONFIGURED, message, remedy=remedy) from None
 
 
 def _may_pass(status: int) -> bool:
@@ -196,4 +199,4 @@ def _parse(body: bytearray) -> Any:
     except RecursionError:
         raise Oversized("levels of nesting", limits.JSON_DEPTH) from None
     except ValueError:
-        raise Setback("its reply was cut short or is not JSON", 200) from None
+        raise PassingServerError("its reply was cut short or is not JSON", 200) from None

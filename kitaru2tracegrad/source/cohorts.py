@@ -3,10 +3,14 @@
 import uuid
 from collections.abc import AsyncIterator
 
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    ServerError,
+    UserError,
+)
 from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
 from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.client import Refused
+from kitaru2tracegrad.source.client import ServerRefusal
 from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging, where
 from kitaru2tracegrad.wording import suggest
 
@@ -28,7 +32,7 @@ async def resolve(server: Connection, reference: str, agent: str | None) -> Coho
     if by_id := await _version_by_id(server, reference):
         cohort = await server.get(f"/cohorts/{by_id.cohort_id}", wire.Cohort)
         if not await _of_agent(server, [cohort], agent):
-            raise Failure(Fault.COHORT_NOT_FOUND, f"that cohort version is not {agent}'s")
+            raise CommandFailed(UserError.COHORT_NOT_FOUND, f"that cohort version is not {agent}'s")
         return _record(cohort, by_id)
     name, _, wanted = reference.partition("@")
     cohort = await _cohort_named(server, name, agent)
@@ -45,7 +49,9 @@ async def resolve(server: Connection, reference: str, agent: str | None) -> Coho
             else "Add sessions to it in Kitaru."
         )
         lacks = f"version {wanted}" if versions else "versions"
-        raise Failure(Fault.COHORT_NOT_FOUND, f"the cohort {name} has no {lacks}", remedy=remedy)
+        raise CommandFailed(
+            UserError.COHORT_NOT_FOUND, f"the cohort {name} has no {lacks}", remedy=remedy
+        )
     return _record(cohort, matches[0])
 
 
@@ -64,10 +70,10 @@ async def session_pages(server: Connection, version: CohortVersion) -> AsyncIter
         listed += len(page)
         if listed > version.session_count:
             break
-        yield [Session(**vars(row)) for row in page]
+        yield [row.record() for row in page]
     if listed != version.session_count:
         message = f"the version has {version.session_count:,} sessions, but {listed:,} were listed"
-        raise Failure(Fault.INCOMPLETE_COHORT, message)
+        raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)
 
 
 async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersion | None:
@@ -75,7 +81,7 @@ async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersi
         return await server.get(f"/cohort-versions/{uuid.UUID(reference)}", wire.CohortVersion)
     except ValueError:
         return None
-    except Refused as refused:
+    except ServerRefusal as refused:
         if refused.status != 404:
             raise
         return None
@@ -88,12 +94,14 @@ async def _cohort_named(server: Connection, name: str, agent: str | None) -> wir
         known = [cohort.name for cohort in await list_cohorts(server, agent)]
         owner = f"the agent {agent}" if agent else server.url
         message = f"{owner} has no cohort named {name}"
-        raise Failure(Fault.COHORT_NOT_FOUND, message, *suggest(name, known, "cohorts"))
+        raise CommandFailed(UserError.COHORT_NOT_FOUND, message, *suggest(name, known, "cohorts"))
     if len(cohorts) > 1:
         names = await _agent_names(server)
         flags = sorted(f"--agent {names.get(each.agent_id, each.agent_id)}" for each in cohorts)
         message = f"{len(cohorts)} agents have a cohort named {name}:"
-        raise Failure(Fault.AMBIGUOUS_COHORT, message, *flags, remedy="Add one of these flags.")
+        raise CommandFailed(
+            UserError.AMBIGUOUS_COHORT, message, *flags, remedy="Add one of these flags."
+        )
     return cohorts[0]
 
 
@@ -107,7 +115,9 @@ async def _of_agent(
     owned = [each for each in cohorts if agent in (each.agent_id, names.get(each.agent_id))]
     if not owned and agent not in names.values():
         message = f"{server.url} has no agent named {agent}"
-        raise Failure(Fault.COHORT_NOT_FOUND, message, *suggest(agent, names.values(), "agents"))
+        raise CommandFailed(
+            UserError.COHORT_NOT_FOUND, message, *suggest(agent, names.values(), "agents")
+        )
     return owned
 
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,10 +11,13 @@ import orjson
 from pydantic import ValidationError
 
 from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.request import Access, public_url
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    ServerError,
+)
 from kitaru2tracegrad.source import pacing, wire
-from kitaru2tracegrad.source.client import Client, Oversized, Setback
+from kitaru2tracegrad.source.access import Access, public_url
+from kitaru2tracegrad.source.client import Client, Oversized, PassingServerError
 from kitaru2tracegrad.wording import first_problem
 
 OLDEST_SERVER = (0, 22)
@@ -65,10 +68,12 @@ class Connection:
         self._timeout = self._access.request_timeout or REQUEST_TIMEOUT
         self.version = info.version
         if dashboard := info.dashboard_url or (info.ui_version and (info.server_url or self.url)):
-            with suppress(Failure):
+            with suppress(CommandFailed):
                 self.dashboard_url = public_url(dashboard)
         if (0, 1) <= self.release < OLDEST_SERVER:
-            raise Failure(Fault.SERVER_UNSUPPORTED, f"{self.url} runs Kitaru {self.version}")
+            raise CommandFailed(
+                ServerError.SERVER_UNSUPPORTED, f"{self.url} runs Kitaru {self.version}"
+            )
 
     @property
     def release(self) -> tuple[int, ...]:
@@ -94,7 +99,7 @@ class Connection:
                 retrying = patience.retrying()
                 reply: Any = await retrying(self._attempt, path, params or {}, paging, patience)
             return shape.model_validate(reply)
-        except Setback as setback:
+        except PassingServerError as setback:
             if patience.saw_steady_crash:
                 raise SteadyCrash from None
             raise self._gave_up(path, setback) from None
@@ -102,8 +107,12 @@ class Connection:
             sender = f"Kitaru {self.version} at {self.url}" if self.version else self.url
             message = f"the reply of {sender} to GET {path} is not as expected"
             if not self.version:
-                raise Failure(Fault.SERVER_ERROR, f"{self.url} is not a Kitaru server") from None
-            raise Failure(Fault.SERVER_UNSUPPORTED, message, first_problem(error)) from None
+                raise CommandFailed(
+                    ServerError.SERVER_ERROR, f"{self.url} is not a Kitaru server"
+                ) from None
+            raise CommandFailed(
+                ServerError.SERVER_UNSUPPORTED, message, first_problem(error)
+            ) from None
 
     async def pages(
         self,
@@ -122,7 +131,7 @@ class Connection:
             seen.update(row.id for row in page.items)
             if len(seen) < expected or (page.next_cursor and not page.items):
                 message = f"the pages of GET {path} repeat rows or make no progress"
-                raise Failure(Fault.INCOMPLETE_COHORT, message)
+                raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)
             yield page.items
             if not page.next_cursor:
                 return
@@ -144,11 +153,13 @@ class Connection:
         started = time.monotonic()
         try:
             reply, size = await self._client.get(path, sized, self._timeout, max_bytes)
-        except (Setback, Oversized) as error:
+        except (PassingServerError, Oversized) as error:
             if isinstance(error, Oversized) and bytes_left is not None:
                 raise
             setback = (
-                error if isinstance(error, Setback) else Setback("its reply is too large", 200)
+                error
+                if isinstance(error, PassingServerError)
+                else PassingServerError("its reply is too large", 200)
             )
             patience.note(setback)
             self._throttle.slow_down(setback)
@@ -160,16 +171,20 @@ class Connection:
             paging.session_bytes_left = bytes_left - size
         return reply
 
-    def _gave_up(self, path: str, setback: Setback) -> Failure:
-        fault = Fault.SERVER_UNREACHABLE if setback.status is None else Fault.SERVER_ERROR
+    def _gave_up(self, path: str, setback: PassingServerError) -> CommandFailed:
+        error = (
+            ServerError.SERVER_UNREACHABLE if setback.status is None else ServerError.SERVER_ERROR
+        )
         message = f"gave up on {self.url} at GET {path}: {setback}"
         if setback.retry_after:
             message += f" and asks for over {pacing.MAX_RETRY_AFTER_SECONDS} s of waiting"
-        return Failure(fault, message)
+        return CommandFailed(error, message)
 
 
 @asynccontextmanager
-async def connect(access: Access) -> AsyncIterator[Connection]:
+async def connect(
+    access: Access, note: Callable[[str], None] = lambda _: None
+) -> AsyncIterator[Connection]:
     async with aclosing(Client(access.server, access.jobs or pacing.MAX_JOBS)) as client:
         connection = Connection(client, access)
         await connection.greet()

@@ -1,17 +1,55 @@
 """Evaluations, a hundred sessions to a request, each with its evaluator's parameters."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from kitaru2tracegrad.records import Evaluation, Session
+from pydantic import AwareDatetime, FiniteFloat, StrictBool
+
+from kitaru2tracegrad.records import DataType, Evaluation, Session
 from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.client import Refused
+from kitaru2tracegrad.source.client import ServerRefusal
 from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, Connection, where
+from kitaru2tracegrad.tracegrad.contract import text_hash
+
+
+class EvaluationRow(wire.Row):
+    session_id: str
+    name: str
+    created: AwareDatetime
+    updated: AwareDatetime
+    data_type: DataType
+    score: StrictBool | FiniteFloat | None
+    value: str | None
+    passed: bool | None
+    explanation: str | None
+    min_score: float | None = None
+    max_score: float | None = None
+    target_score: float | None = None
+    evaluator_name: str | None
+    evaluator_version: int | None
+    evaluator_version_id: str | None
+    evaluator_params: dict[str, Any] | None = None
+    task_id: str | None = None
+
+
+class Task(wire.Row):
+    job_id: str
+
+
+class TaskDetails(wire.Reply):
+    params: dict[str, Any]
+
+
+class TaskSpec(wire.Reply):
+    details: TaskDetails
 
 
 class Evaluations:
-    def __init__(self, server: Connection) -> None:
+    """`keep_text` gets each explanation, as the records hold only its hash."""
+
+    def __init__(self, server: Connection, keep_text: Callable[[str], str] = text_hash) -> None:
+        self._keep_text = keep_text
         self._server = server
         self._params_by_run: dict[tuple[str, str | None], dict[str, Any] | None] = {}
 
@@ -32,18 +70,19 @@ class Evaluations:
         return found[0].id if found else None
 
     async def _batch(self, conditions: dict[str, str]) -> list[Evaluation]:
-        rows = await self._server.rows("/evaluations", wire.Page[wire.Evaluation], conditions)
+        rows = await self._server.rows("/evaluations", wire.Page[EvaluationRow], conditions)
         # On older servers only a row's task knows the parameters.
         unknown = {row.task_id for row in rows if row.task_id and row.evaluator_params is None}
         job_of_task = {
             task.id: task.job_id
             for ids in _in_batches(sorted(unknown))
-            for task in await self._server.rows("/tasks", wire.Page[wire.Task], where(id=ids))
+            for task in await self._server.rows("/tasks", wire.Page[Task], where(id=ids))
         }
         records = []
         for row in rows:
             fields = dict(vars(row))
-            if (task_id := fields.pop("task_id")) in job_of_task:
+            fields["rationale_hash"] = self._keep(fields.pop("explanation"))
+            if (task_id := row.task_id) and task_id in job_of_task:
                 # A job runs an evaluator version with one set of parameters, so one task tells.
                 run = (job_of_task[task_id], row.evaluator_version_id)
                 if run not in self._params_by_run:
@@ -52,10 +91,16 @@ class Evaluations:
             records.append(Evaluation(**fields))
         return records
 
+    def _keep(self, explanation: str | None) -> str | None:
+        try:
+            return self._keep_text(explanation) if explanation and explanation.strip() else None
+        except UnicodeEncodeError:
+            return None
+
     async def _task_params(self, task_id: str) -> dict[str, Any] | None:
         try:
-            return (await self._server.get(f"/tasks/{task_id}/spec", wire.TaskSpec)).details.params
-        except Refused as refused:
+            return (await self._server.get(f"/tasks/{task_id}/spec", TaskSpec)).details.params
+        except ServerRefusal as refused:
             if refused.status != 404:  # The task's evaluator was deleted.
                 raise
             return None

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from kitaru2tracegrad.source.client import Setback
+from kitaru2tracegrad.source.client import PassingServerError
 
 PATIENCE_SECONDS = 20
 MIN_ATTEMPTS = 4
@@ -53,7 +53,7 @@ class Throttle:
             self._in_flight -= 1
             self._freed.set()
 
-    def slow_down(self, setback: Setback) -> None:
+    def slow_down(self, setback: PassingServerError) -> None:
         self._allowed = max(min(2, self.jobs), self._allowed / 2)
         if setback.retry_after <= MAX_RETRY_AFTER_SECONDS:
             self._paused_until = max(self._paused_until, time.monotonic() + setback.retry_after)
@@ -74,13 +74,13 @@ class Patience:
 
     def retrying(self) -> AsyncRetrying:
         return AsyncRetrying(
-            retry=retry_if_exception_type(Setback),
+            retry=retry_if_exception_type(PassingServerError),
             wait=wait_random_exponential(multiplier=0.1, max=2),
             stop=self._is_over,
             reraise=True,
         )
 
-    def note(self, setback: Setback) -> None:
+    def note(self, setback: PassingServerError) -> None:
         self._statuses.append(setback.status)
         self._asked_to_wait += setback.retry_after
 

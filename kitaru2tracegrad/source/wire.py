@@ -1,6 +1,7 @@
 """The fields that we use of Kitaru's replies, in both wire dialects."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import (
@@ -8,8 +9,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Discriminator,
-    FiniteFloat,
-    StrictBool,
     Tag,
 )
 
@@ -65,37 +64,20 @@ class Session(Row):
     updated: str
     imported_from: str | None
     framework: str | None
+    origin: str
+    metadata: dict[str, Any]
     llm_call_count: int
     tool_call_count: int
 
-
-class Evaluation(Row):
-    session_id: str
-    name: str
-    created: AwareDatetime
-    data_type: records.DataType
-    score: StrictBool | FiniteFloat | None
-    passed: bool | None
-    explanation: str | None
-    min_score: float | None = None
-    max_score: float | None = None
-    evaluator_name: str | None
-    evaluator_version: int | None
-    evaluator_version_id: str | None
-    evaluator_params: dict[str, Any] | None = None
-    task_id: str | None = None
+    def record(self) -> records.Session:
+        fields = dict(vars(self))
+        return records.Session(metadata_keys=_shared(frozenset(fields.pop("metadata"))), **fields)
 
 
-class Task(Row):
-    job_id: str
-
-
-class TaskDetails(Reply):
-    params: dict[str, Any]
-
-
-class TaskSpec(Reply):
-    details: TaskDetails
+@lru_cache(maxsize=256)
+def _shared(keys: frozenset[str]) -> frozenset[str]:
+    """One copy for all the sessions of a producer."""
+    return keys
 
 
 class Link(Reply):
@@ -111,6 +93,7 @@ class NodeFields(Row):
     ended_at: AwareDatetime | None
     model: str | None
     requested_model: str | None
+    tool_name: str | None
     input_text_selector: str | None
     output_text_selector: str | None
     system_prompt_selector: str | None
@@ -132,6 +115,7 @@ class NodeFields(Row):
             self.ended_at,
             self.model,
             self.requested_model,
+            self.tool_name,
             self.input_text_selector,
             self.output_text_selector,
             self.system_prompt_selector,

@@ -4,8 +4,8 @@ import json
 import uuid
 from contextlib import ExitStack
 
-from kitaru2tracegrad.mapping.judge import Verdict
 from kitaru2tracegrad.mapping.reading import Origin, Reading
+from kitaru2tracegrad.mapping.scores.judge import Verdict
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, write_snapshot
@@ -15,7 +15,9 @@ from tests.harness.programs import ROOT
 
 def write_large_snapshot(folder, count):
     fields = json.loads((ROOT / "fixtures/snapshot-format-1/fingerprint.json").read_text())
-    provenance = format.Provenance(**{key: fields[key] for key in format.Provenance.model_fields})
+    provenance = format.Provenance(
+        **{key: fields[key] for key in fields.keys() - {"files", "checksum"}}
+    )
     prompt, question, answer, rationale = (prose(size, size) for size in (1500, 200, 600, 300))
 
     def outcome(number):
@@ -23,7 +25,9 @@ def write_large_snapshot(folder, count):
         origins = dict.fromkeys(("prompt", "input", "output", "model"), (Origin(key, "/inputs/0"),))
         reading = Reading(prompt, f"{number} {question}", answer, "gpt-5-mini", origins, {})
         session = Session(key, number, "completed", "2026-01-05T00:00:00Z")
-        return Outcome(session, Mapped(reading, Verdict(number % 10 / 10, rationale, key)), True)
+        return Outcome(
+            session, Mapped(reading, Verdict(number % 10 / 10, "hash", key), rationale), True
+        )
 
     folder.mkdir()
     with ExitStack() as stack:

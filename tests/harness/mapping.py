@@ -2,6 +2,7 @@
 
 import json
 
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.session import read_session
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.source.wire import LinkedNode
@@ -27,4 +28,4 @@ def session_of(record):
 
 
 def mapped(record, turn_rule="collapse", nodes=None):
-    return read_session(session_of(record), nodes or nodes_of(record), turn_rule)
+    return read_session(session_of(record), nodes or nodes_of(record), TextOptions(turn_rule))

@@ -23,7 +23,7 @@ def test_a_snapshot_of_format_1_opens_whole(offline, stored):
     assert len(ingest(traces_in(stored))) == 23
     assert offline.run("cat", stored, encoding=None, code=0).stdout == before["traces.jsonl"]
     assert "Where is order 7712?" in offline.run("show", stored, "#6").stdout
-    assert "Reused" in offline.run(*REUSE).stderr
+    assert "Reused" in offline.run(*REUSE, "--multi-turn", "collapse").stderr
     assert contents(stored) == before
 
 
@@ -62,9 +62,9 @@ def test_nothing_of_a_damaged_snapshot_is_used(offline, stored):
 
 
 def test_an_unknown_format_is_refused_by_name_and_not_replaced(offline, stored):
-    replace(stored / "fingerprint.json", b'"format_version": 1', b'"format_version": 2')
+    replace(stored / "fingerprint.json", b'"format_version": 1', b'"format_version": 99')
     for command in (["verify", stored], REUSE, [*REUSE, "--refresh"]):
-        assert "format_version 2" in offline.fails("snapshot-unsupported", 4, *command)
+        assert "format_version 99" in offline.fails("snapshot-unsupported", 4, *command)
 
 
 def test_no_snapshot(offline, tmp_path):

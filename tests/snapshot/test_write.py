@@ -4,8 +4,8 @@ import json
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from kitaru2tracegrad.mapping.judge import Verdict
 from kitaru2tracegrad.mapping.reading import Reading
+from kitaru2tracegrad.mapping.scores.judge import Verdict
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
@@ -15,11 +15,13 @@ from tests.harness.cli import REASON, ingest
 from tests.harness.programs import ROOT
 
 STORED = json.loads((ROOT / "fixtures/snapshot-format-1/fingerprint.json").read_text())
-PROVENANCE = format.Provenance(**{key: STORED[key] for key in format.Provenance.model_fields})
+PROVENANCE = format.Provenance(
+    **{key: STORED[key] for key in STORED.keys() - {"files", "checksum"}}
+)
 
 
 def trace(prompt="P", rationale=REASON, text="text"):
-    return Mapped(Reading(prompt, text, text, text, {}, {}), Verdict(0.5, rationale, "id"))
+    return Mapped(Reading(prompt, text, text, text, {}, {}), Verdict(0.5, "hash", "id"), rationale)
 
 
 def written(results, is_selected=lambda _: True):

@@ -4,9 +4,14 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from kitaru2tracegrad.errors import Failure, Fault, writing_to
+from kitaru2tracegrad.errors import (
+    BatchError,
+    CommandFailed,
+    LocalError,
+    writing_to,
+)
 from kitaru2tracegrad.snapshot.folder import open_snapshot
-from kitaru2tracegrad.tracegrad import Manifest, to_json
+from kitaru2tracegrad.tracegrad.contract import Manifest, to_json
 
 TEMPLATE = Path("prompt.md")
 MANIFEST = Path("manifest.json")
@@ -17,7 +22,9 @@ def hand_over(folder: Path) -> None:
     with open_snapshot(folder) as snapshot:
         if (prompt_hash := snapshot.batch_prompt_hash) is None:
             message = f"the batch in {folder} is empty, so it has no prompt"
-            raise Failure(Fault.TOO_FEW_TRACES, message, remedy="Export a batch with traces first.")
+            raise CommandFailed(
+                BatchError.TOO_FEW_TRACES, message, remedy="Export a batch with traces first."
+            )
         judge = snapshot.fingerprint.judge_fingerprint
         manifest = Manifest(template_file=str(TEMPLATE), engine="none", judge_fingerprint=judge)
         contents = {
@@ -27,7 +34,7 @@ def hand_over(folder: Path) -> None:
     if taken := [str(path) for path in contents if os.path.lexists(path)]:
         message = f"this folder already has {' and '.join(taken)}"
         remedy = "Run `init` in another folder, or check your own files with `export --manifest`."
-        raise Failure(Fault.OUTPUT_NOT_OURS, message, remedy=remedy)
+        raise CommandFailed(LocalError.OUTPUT_NOT_OURS, message, remedy=remedy)
     with writing_to("the current folder"), ExitStack() as undo:
         for path, content in contents.items():
             with path.open("xb") as file:

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.judge import judge_of
+from kitaru2tracegrad.mapping.scores.judge import judge_of
 from kitaru2tracegrad.records import CohortListing
-from kitaru2tracegrad.request import Access
 from kitaru2tracegrad.source import cohorts
+from kitaru2tracegrad.source.access import Access
 from kitaru2tracegrad.source.connection import connect
 from kitaru2tracegrad.source.evaluations import Evaluations
 
@@ -66,7 +66,7 @@ async def _survey_cohort(access: Access, reference: str, agent: str | None) -> C
             latest = {(row.session_id, (row.name, judge_of(row))): row for row in rows}
             for (_, key), row in latest.items():
                 scored[key] += 1
-                explained[key] += bool(row.rationale)
+                explained[key] += bool(row.rationale_hash)
                 types[key].add(row.data_type)
     return CohortSurvey(
         version.cohort_name,

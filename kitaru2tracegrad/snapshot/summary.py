@@ -1,27 +1,19 @@
 """The figures of a snapshot, from which both the report and `--json` are made."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
+from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import TABLES, Reason, Table
 from kitaru2tracegrad.snapshot import format
+from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion, prompt_versions, varying_lines
 from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.wording import excerpts
 
 HISTOGRAM_BINS = 5
 PROMPTS_LISTED = 5
-PROMPTS_COMPARED = 40
 EXAMPLES = 3
-
-
-@dataclass(frozen=True)
-class PromptVersion:
-    prompt_hash: str
-    traces: int
-    mean_score: float
 
 
 @dataclass(frozen=True)
@@ -49,6 +41,7 @@ class Summary:
     evaluation: str
     judge_fingerprint: str
     off_scale: str | None
+    score_rule: ScoreRule
     multi_turn: str
     prompt_hash: str | None
     prompt_count: int
@@ -61,7 +54,7 @@ class Summary:
 def summarise(snapshot: Snapshot) -> Summary:
     made, drops, batch = snapshot.fingerprint, snapshot.drops, snapshot.batch
     bins = Counter(min(int(trace.score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1) for trace in batch)
-    prompts = _prompt_versions(snapshot)
+    prompts = prompt_versions(snapshot)
     batch_hash = snapshot.batch_prompt_hash
     has_collapsed = len(prompts) > 1 and (
         prompts[0].traces == 1 or 3 * prompts[0].traces < drops.traces_mapped
@@ -81,11 +74,12 @@ def summarise(snapshot: Snapshot) -> Summary:
         evaluation=made.evaluation_name,
         judge_fingerprint=made.judge_fingerprint,
         off_scale=made.score_rule.reason,
+        score_rule=made.score_rule,
         multi_turn=made.request.multi_turn,
         prompt_hash=batch_hash,
         prompt_count=len(prompts),
         prompts=sorted(prompts, key=lambda p: p.prompt_hash != batch_hash)[:PROMPTS_LISTED],
-        varying_lines=_varying_lines(snapshot, prompts) if has_collapsed else (),
+        varying_lines=varying_lines(snapshot, prompts) if has_collapsed else (),
         models=dict(Counter(trace.model or "unspecified" for trace in batch).most_common()),
         score_histogram=[bins[index] for index in range(HISTOGRAM_BINS)],
     )
@@ -101,35 +95,3 @@ def _largest_drop(drops: format.Drops) -> LargestDrop | None:
     for reason, count in Counter(row.reason for row in rows).most_common(1):
         return LargestDrop(reason, count, [r.number for r in rows if r.reason is reason][:EXAMPLES])
     return None
-
-
-def _prompt_versions(snapshot: Snapshot) -> list[PromptVersion]:
-    scores = defaultdict(list)
-    for entry in snapshot.entries.values():
-        if entry.trace:
-            scores[entry.trace.prompt_hash].append(entry.trace.score)
-    versions = [PromptVersion(h, len(found), round(fmean(found), 4)) for h, found in scores.items()]
-    return sorted(versions, key=lambda version: (-version.traces, version.prompt_hash))
-
-
-def _varying_lines(snapshot: Snapshot, prompts: Sequence[PromptVersion]) -> list[str]:
-    """For a few prompts, the lines that the fewest others share."""
-    texts = (snapshot.prompt(prompt.prompt_hash) for prompt in prompts[:PROMPTS_COMPARED])
-    compared = [dict.fromkeys(text.split("\n")) for text in texts]
-    if not _are_alike(*compared[:2]):
-        return []
-    sharing = Counter(line for lines in compared for line in lines)
-    rarest = [
-        sorted((line for line in lines if sharing[line] < len(compared)), key=sharing.__getitem__)
-        for lines in compared[:EXAMPLES]
-    ]
-    same_rank = ([lines[rank] for lines in rarest if rank < len(lines)] for rank in range(3))
-    return [shown for lines in same_rank for shown in excerpts(list(dict.fromkeys(lines)))]
-
-
-def _are_alike(one: Collection[str], other: Collection[str]) -> bool:
-    """Whether two prompts, as lines, could come from one template."""
-    if any(line.strip() and line in other for line in one):
-        return True
-    words, other_words = ({word for line in p for word in line.split()} for p in (one, other))
-    return 2 * len(words & other_words) >= min(len(words), len(other_words))

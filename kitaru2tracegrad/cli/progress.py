@@ -4,7 +4,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, NoReturn
 
-from kitaru2tracegrad import terminal
+from kitaru2tracegrad.cli import terminal
 from kitaru2tracegrad.wording import count_of
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ MIN_SECONDS_BETWEEN_LINES = 5
 BAR = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{rate_noinv_fmt}, {remaining} left]"
 
 
-class Progress:
+class TerminalProgress:
     """Counts the sessions whose nodes are fetched. The rest are skipped, and leave the total."""
 
     def __init__(self, *, quiet: bool) -> None:
@@ -25,11 +25,11 @@ class Progress:
         self._bar: tqdm[NoReturn] | None = None
         self._last_line = (0, time.monotonic())
 
-    def start(self, cohort: str, sessions: int) -> None:
+    def start(self, what: str, sessions: int) -> None:
         self._total = sessions
         if self._quiet:
             return
-        terminal.say(f"Exporting {count_of(sessions, 'session')} of {cohort}")
+        terminal.say(f"Exporting {count_of(sessions, 'session')} of {what}")
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -52,6 +52,11 @@ class Progress:
         elif is_due and not self._quiet:
             terminal.say(f"Fetched {self.fetched:,} of {self._total:,}")
             self._last_line = (self.fetched, time.monotonic())
+
+    def note(self, line: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        terminal.say(line)
 
     def close(self) -> None:
         if self._bar is not None:

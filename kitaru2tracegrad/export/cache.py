@@ -4,27 +4,28 @@ import hashlib
 from functools import lru_cache
 from typing import Any
 
+from kitaru2tracegrad.export.journal import Journal
 from kitaru2tracegrad.mapping import MAPPING_VERSION
-from kitaru2tracegrad.mapping.reading import Origin, Reading, TurnRule
+from kitaru2tracegrad.mapping.options import TextOptions
+from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.reasons import Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Session
-from kitaru2tracegrad.snapshot.journal import Journal
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 
 
 class ReadingCache:
-    """A reading holds while the stamp, the mapping, the turn rule and the server's version do."""
+    """A reading holds while the stamp, the mapping, the options and the server's version do."""
 
     def __init__(
-        self, journal: Journal, previous: Snapshot | None, turn_rule: TurnRule, server_version: str
+        self, journal: Journal, previous: Snapshot | None, options: TextOptions, server_version: str
     ) -> None:
         self._journal = journal
-        self._terms = (MAPPING_VERSION, turn_rule, server_version)
+        self._terms = (MAPPING_VERSION, options.key, server_version)
         self._provisional: dict[str, Drop] = {}
         self._previous = None
         if previous:
             made = previous.fingerprint
-            if self._terms == (made.mapping_version, made.request.multi_turn, made.server.version):
+            if self._terms == (made.mapping_version, made.text_options, made.server.version):
                 self._previous = previous
                 self._previous_prompt = lru_cache(maxsize=4)(previous.prompt)
 

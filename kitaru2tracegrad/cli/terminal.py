@@ -7,13 +7,11 @@ from typing import TextIO
 
 import click
 
+from kitaru2tracegrad.report.layout import Heading
+
 CONTROLS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-
-
-class Heading(str):
-    """A line that is shown in bold."""
 
 
 def printable(text: str) -> str:

@@ -2,18 +2,18 @@
 
 import difflib
 import os
-import shlex
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.prompts import plain, read_text, short_hash
-from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.tracegrad import Manifest
-from kitaru2tracegrad.wording import count_of, excerpts, first_problem, shared_start
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    UserError,
+)
+from kitaru2tracegrad.tracegrad.contract import Manifest
+from kitaru2tracegrad.tracegrad.prompts import plain, read_text
+from kitaru2tracegrad.wording import excerpts, first_problem, shared_start
 
 INVISIBLE = "They differ only in whitespace, such as spaces at line ends or no-break spaces."
 DIFF_LINES = 12
@@ -31,21 +31,23 @@ class UserManifest:
 
     @classmethod
     def load(cls, path: Path, base_directory: Path) -> "UserManifest":
-        text = read_text(path, Fault.MANIFEST_INVALID)
+        text = read_text(path, UserError.MANIFEST_INVALID)
         try:
             manifest = Manifest.model_validate_json(text.removeprefix("\ufeff"))
         except ValidationError as error:
-            raise Failure(Fault.MANIFEST_INVALID, f"{path}: {first_problem(error)}") from None
+            raise CommandFailed(
+                UserError.MANIFEST_INVALID, f"{path}: {first_problem(error)}"
+            ) from None
         if manifest.engine == "format":
-            message = f'{path} has "engine": "format", and a prompt rendered per request'
-            raise Failure(Fault.FORMAT_ENGINE_REFUSED, f"{message} gives a batch of one")
+            message = f'{path} has "engine": "format", under which tracegrad can apply no edit'
+            raise CommandFailed(UserError.FORMAT_ENGINE_REFUSED, message)
         template_path = base_directory / manifest.template_file
         if "\0" in manifest.template_file or not _is_within(template_path, base_directory):
             message = f"{path}: template_file is not a path within the base directory"
             remedy = "Move the template, or set `--base-directory` as you do for tracegrad."
-            raise Failure(Fault.MANIFEST_INVALID, message, remedy=remedy)
+            raise CommandFailed(UserError.MANIFEST_INVALID, message, remedy=remedy)
         remedy = "Correct `template_file`. It is looked for under `--base-directory`."
-        template = plain(read_text(template_path, Fault.MANIFEST_INVALID, remedy))
+        template = plain(read_text(template_path, UserError.MANIFEST_INVALID, remedy))
         warning = f"tracegrad will refuse {path}, which starts with a BOM. Save it as plain UTF-8."
         warnings = (warning,) if text.startswith("\ufeff") else ()
         return cls(path, manifest.judge_fingerprint.strip(), template_path, template, warnings)
@@ -53,26 +55,11 @@ class UserManifest:
     def check_judge(self, derived: str) -> None:
         if self.judge_fingerprint != derived:
             message = f"{self.path} names the judge {self.judge_fingerprint!r}"
-            raise Failure(
-                Fault.JUDGE_FINGERPRINT_CONFLICT,
+            raise CommandFailed(
+                UserError.JUDGE_FINGERPRINT_CONFLICT,
                 f"{message}, but the scores are from {derived!r}",
                 remedy=f'Set "judge_fingerprint": "{derived}", or choose with `--evaluator`.',
             )
-
-    def check_prompt(self, snapshot: Snapshot) -> None:
-        batch_hash = snapshot.batch_prompt_hash
-        if batch_hash is None or not (difference := self.diff(snapshot.prompt(batch_hash))):
-            return
-        counts = Counter(e.trace.prompt_hash for e in snapshot.entries.values() if e.trace)
-        matching = sum(n for h, n in counts.items() if plain(snapshot.prompt(h)) == self.template)
-        flags = f"--refresh --prompt {shlex.quote(str(self.template_path))}"
-        remedy = f"The template matches {count_of(matching, 'other trace')}: add `{flags}`."
-        raise Failure(
-            Fault.PROMPT_MISMATCH,
-            f"{self.template_path} (+) is not the batch's prompt {short_hash(batch_hash)} (-):",
-            *difference,
-            remedy=remedy if matching else "",
-        )
 
     def diff(self, prompt: str) -> list[str]:
         """A few lines that show how the template differs from a prompt, if it does."""

@@ -3,28 +3,34 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.manifest import UserManifest
-from kitaru2tracegrad.prompts import TEXT_LABEL, short_hash
-from kitaru2tracegrad.reasons import BatchReason
-from kitaru2tracegrad.request import Access, Selection, public_url
+from kitaru2tracegrad.errors import (
+    BatchError,
+    CommandFailed,
+    ErrorName,
+    UserError,
+)
+from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_none_is_selected
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.summary import Summary, summarise
+from kitaru2tracegrad.snapshot.request import Selection
+from kitaru2tracegrad.snapshot.summary import Summary, summarise
+from kitaru2tracegrad.source.access import Access, public_url
+from kitaru2tracegrad.tracegrad.manifest import UserManifest
+from kitaru2tracegrad.tracegrad.prompts import TEXT_LABEL, short_hash
 from kitaru2tracegrad.wording import count_of
 
 
-class GateFailure(Failure):
+class GateFailed(CommandFailed):
     """A failed gate, which still has a report to show."""
 
-    def __init__(self, fault: Fault, summary: Summary, *message: str, remedy: str) -> None:
-        super().__init__(fault, *message, remedy=remedy)
+    def __init__(self, error: ErrorName, summary: Summary, *message: str, remedy: str) -> None:
+        super().__init__(error, *message, remedy=remedy)
         self.summary = summary
         self.context = (summary,)
 
 
 @dataclass(frozen=True)
-class Checks:
+class Gates:
     manifest: UserManifest | None = None
     min_traces: int = 1
     max_drop_rate: float | None = None
@@ -37,7 +43,7 @@ class Checks:
     def apply(self, snapshot: Snapshot) -> Summary:
         self.judge(snapshot.fingerprint.judge_fingerprint)
         if self.manifest:
-            self.manifest.check_prompt(snapshot)
+            require_batch_prompt(self.manifest, snapshot)
         summary = summarise(snapshot)
         if summary.in_batch < self.min_traces:
             raise self._too_few(snapshot, summary)
@@ -45,8 +51,8 @@ class Checks:
         rate = dropped / summary.sessions_selected
         if self.max_drop_rate is not None and rate > self.max_drop_rate:
             worst = max(summary.source_drops, key=summary.source_drops.__getitem__)
-            raise GateFailure(
-                Fault.DROP_RATE_EXCEEDED,
+            raise GateFailed(
+                BatchError.DROP_RATE_EXCEEDED,
                 summary,
                 f"{dropped:,} of {summary.sessions_selected:,} sessions dropped ({rate:.2%})",
                 f"--max-drop-rate is {self.max_drop_rate:g}. The largest source drop is {worst}.",
@@ -54,18 +60,14 @@ class Checks:
             )
         return summary
 
-    def _too_few(self, snapshot: Snapshot, summary: Summary) -> GateFailure:
+    def _too_few(self, snapshot: Snapshot, summary: Summary) -> GateFailed:
         size = count_of(summary.in_batch, "trace")
         message = f"the batch has {size}, and --min-traces is {self.min_traces}"
-        hashes = [entry.trace.prompt_hash for entry in snapshot.entries.values() if entry.trace]
-        if not hashes or len(hashes) != summary.batch_drops.get(BatchReason.PROMPT_NOT_SELECTED):
-            remedy = "Fix the largest drop, or add `--min-traces 0` to keep the snapshot and look."
-            return GateFailure(Fault.TOO_FEW_TRACES, summary, message, remedy=remedy)
-        evidence = ["No trace ran with the prompt that --prompt names."]
-        if self.manifest and (lines := self.manifest.diff(snapshot.prompt(hashes[-1]))):
-            evidence += ["The newest trace's prompt (-) and the template (+):", *lines]
-        remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
-        return GateFailure(Fault.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
+        evidence = why_none_is_selected(snapshot, self.manifest)
+        remedy = "Fix the largest drop, or add `--min-traces 0` to keep the snapshot and look."
+        if evidence:
+            remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
+        return GateFailed(BatchError.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
 
 
 def require_same_request(
@@ -81,7 +83,7 @@ def require_same_request(
     ]
     if differences:
         message = f"{folder} holds a snapshot of another request:"
-        raise Failure(Fault.SNAPSHOT_MISMATCH, message, *differences)
+        raise CommandFailed(UserError.SNAPSHOT_MISMATCH, message, *differences)
 
 
 def _shown(value: object) -> str:

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import orjson
 
-from kitaru2tracegrad.errors import Failure
-from kitaru2tracegrad.tracegrad import text_hash
+from kitaru2tracegrad.errors import CommandFailed
+from kitaru2tracegrad.tracegrad.contract import text_hash
 
 
 class Journal:
@@ -70,7 +70,7 @@ def journal_at(path: Path) -> Iterator[Journal]:
             try:
                 yield journal
             except BaseException as error:
-                is_refused = isinstance(error, Failure) and error.is_refusal
+                is_refused = isinstance(error, CommandFailed) and error.is_refusal
                 is_needed |= journal.holds_progress and not is_refused
                 raise
             is_needed = False

@@ -7,7 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from kitaru2tracegrad.errors import Failure, Fault
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    ErrorName,
+    UserError,
+)
+from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
 
@@ -32,11 +37,15 @@ class Ruling:
     def fingerprint(self) -> str:
         return self.judge + (PASSED_SUFFIX if self.off_scale else "")
 
+    @property
+    def rule(self) -> ScoreRule:
+        return ScoreRule(source="passed" if self.off_scale else "score", reason=self.off_scale)
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     score: float
-    rationale: str
+    rationale_hash: str
     evaluation_id: str
 
 
@@ -62,19 +71,19 @@ def latest_scores(rows: Iterable[Evaluation]) -> dict[str, dict[str, Evaluation]
     return scores
 
 
-def decide(sessions: Collection[Scores], evaluator: str | None) -> Ruling:
+def decide(sessions: Collection[Scores], evaluator: str | None, scale: str | None = None) -> Ruling:
     """Choose the judge and its scale from the scores of a whole cohort version."""
     counts = Counter(judge for scores in sessions for judge in scores)
     candidates = _candidates(counts, evaluator)
     if not candidates:
         message = f"the judge {evaluator} scored no session; these judges did:"
-        raise _choose_a_judge(Fault.EVALUATION_NOT_FOUND, message, counts)
+        raise _choose_a_judge(UserError.EVALUATION_NOT_FOUND, message, counts)
     sole_judges = [found for scores in sessions if len(found := candidates & scores.keys()) == 1]
     judges = frozenset[str]().union(*sole_judges)
     if len(judges) != 1:
         contenders = {judge: counts[judge] for judge in candidates}
         message = f"the scores come from {len(contenders)} judges:"
-        raise _choose_a_judge(Fault.AMBIGUOUS_EVALUATION, message, contenders)
+        raise _choose_a_judge(UserError.AMBIGUOUS_EVALUATION, message, contenders)
     [judge] = judges
     rows = [scores[judge] for scores in sessions if judge in scores]
     name, version = rows[0].evaluator_name, rows[0].evaluator_version
@@ -100,9 +109,9 @@ def verdict(session: Session, scores: Scores, ruling: Ruling) -> Verdict | Drop:
         return Drop(SourceReason.SCORE_OUT_OF_RANGE, facts | {"scale": ruling.off_scale})
     if not 0 <= score <= 1:
         return Drop(SourceReason.SCORE_OUT_OF_RANGE, facts)
-    if not row.rationale:
-        return Drop(SourceReason.RATIONALE_MISSING, {"explanation": row.explanation})
-    return Verdict(abs(float(score)), row.rationale, row.id)
+    if not row.rationale_hash:
+        return Drop(SourceReason.RATIONALE_MISSING, {"evaluation_id": row.id})
+    return Verdict(abs(float(score)), row.rationale_hash, row.id)
 
 
 def _candidates(judges: Collection[str], evaluator: str | None) -> frozenset[str]:
@@ -114,10 +123,10 @@ def _candidates(judges: Collection[str], evaluator: str | None) -> frozenset[str
     return frozenset(judge for judge in judges if judge.startswith((f"{wanted}@", f"{wanted}+")))
 
 
-def _choose_a_judge(fault: Fault, message: str, counts: Mapping[str, int]) -> Failure:
+def _choose_a_judge(error: ErrorName, message: str, counts: Mapping[str, int]) -> CommandFailed:
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     choices = [f"--evaluator {judge}  (sessions: {count:,})" for judge, count in ranked]
-    return Failure(fault, message, *choices, remedy="Add one of these flags.")
+    return CommandFailed(error, message, *choices, remedy="Add one of these flags.")
 
 
 def _number(row: Evaluation) -> float | None:

@@ -1,23 +1,9 @@
-"""What the user asks for."""
+"""How to reach the server. This imports no Kitaru, so a reuse can afford it."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.mapping.reading import TurnRule
-from kitaru2tracegrad.tracegrad import Strict
-
-
-class Selection(Strict):
-    """The flags that decide a snapshot's content. `prompt` is as `prompt_label` gives it."""
-
-    cohort: str
-    evaluation: str
-    agent: str | None = None
-    evaluator: str | None = None
-    prompt: str | None = None
-    limit: int | None = None
-    multi_turn: TurnRule = "collapse"
+from kitaru2tracegrad.errors import CommandFailed, ServerError
 
 
 @dataclass(frozen=True)
@@ -39,8 +25,8 @@ def public_url(url: str) -> str:
             return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
     except ValueError:
         pass
-    raise Failure(
-        Fault.SERVER_NOT_CONFIGURED,
+    raise CommandFailed(
+        ServerError.SERVER_NOT_CONFIGURED,
         "the server URL is not of the form https://HOST[:PORT]",
         remedy="Correct `--server` or `KITARU_API_URL`, or run `kitaru login URL`.",
     )

@@ -1,25 +1,31 @@
 """The whole job: reuse the snapshot that is there, or fetch, stage, check and publish one."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import IO
 
-from kitaru2tracegrad import interrupts
-from kitaru2tracegrad.checks import Checks, require_same_request
-from kitaru2tracegrad.errors import Failure, Fault, writing_to
-from kitaru2tracegrad.progress import Progress
-from kitaru2tracegrad.prompts import selector
-from kitaru2tracegrad.request import Access, Selection
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    LocalError,
+    writing_to,
+)
+from kitaru2tracegrad.export.gates import Gates, require_same_request
+from kitaru2tracegrad.export.journal import Journal, journal_at
+from kitaru2tracegrad.export.progress import Progress
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.commit import locked
 from kitaru2tracegrad.snapshot.folder import holds_snapshot, is_settled, open_snapshot
-from kitaru2tracegrad.snapshot.journal import Journal, journal_at
 from kitaru2tracegrad.snapshot.read import Snapshot
+from kitaru2tracegrad.snapshot.request import Selection
+from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.snapshot.verify import verified
 from kitaru2tracegrad.snapshot.write import write_snapshot
-from kitaru2tracegrad.summary import Summary
+from kitaru2tracegrad.source.access import Access
+from kitaru2tracegrad.tracegrad.prompts import selector
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,14 @@ class Result:
 @dataclass(frozen=True)
 class Export:
     selection: Selection
+    options: TextOptions
     access: Access
-    checks: Checks
+    gates: Gates
     progress: Progress
 
-    def to_folder(self, folder: Path, *, refresh: bool) -> Result:
+    def to_folder(
+        self, folder: Path, before_publishing: Callable[[], None], *, refresh: bool, use_cache: bool
+    ) -> Result:
         with writing_to(folder), ExitStack() as stack:
             # Reuse takes no lock, so it works beside other readers and where it cannot write.
             if not refresh and is_settled(folder) and holds_snapshot(folder):
@@ -47,10 +56,13 @@ class Export:
                     return self._reuse(folder)
                 previous = _open_if_sound(folder, stack)
             workspace.create()
+            if not use_cache:
+                previous = None
+                workspace.journal_path.unlink(missing_ok=True)
             journal = stack.enter_context(journal_at(workspace.journal_path))
             files = stack.enter_context(workspace.staged_files())
-            summary = self.checks.apply(self._build(files, journal, previous))
-            interrupts.ignore()
+            summary = self.gates.apply(self._build(files, journal, previous))
+            before_publishing()
             workspace.publish(files)
             return Result(summary, reused=False)
 
@@ -61,21 +73,29 @@ class Export:
                 journal = Journal(stack.enter_context(TemporaryFile()))
                 files = {name: stack.enter_context(TemporaryFile()) for name in format.ALL_FILES}
                 snapshot = self._build(files, journal, None)
-            summary = self.checks.apply(snapshot)
+            summary = self.gates.apply(snapshot)
             snapshot.copy_traces(stream)
             return Result(summary, reused=False)
 
     def _reuse(self, folder: Path) -> Result:
         with open_snapshot(folder) as snapshot:
             require_same_request(snapshot.fingerprint, self.selection, self.access, folder)
-            return Result(self.checks.apply(snapshot), reused=True)
+            return Result(self.gates.apply(snapshot), reused=True)
 
     def _build(self, files: format.Files, journal: Journal, previous: Snapshot | None) -> Snapshot:
-        from kitaru2tracegrad.fetch import fetch  # Importing Kitaru takes longer than a reuse.
+        from kitaru2tracegrad.export.fetch import (
+            fetch,  # Importing Kitaru takes longer than a reuse.
+        )
 
         with closing(self.progress):
             fetched = fetch(
-                self.selection, self.access, journal, previous, self.progress, self.checks.judge
+                self.selection,
+                self.options,
+                self.access,
+                journal,
+                previous,
+                self.progress,
+                self.gates.judge,
             )
         write_snapshot(files, fetched.provenance, fetched.outcomes, selector(self.selection.prompt))
         return verified(files, "the staging folder")
@@ -84,7 +104,7 @@ class Export:
 def _open_if_sound(folder: Path, stack: ExitStack) -> Snapshot | None:
     try:
         return stack.enter_context(open_snapshot(folder))
-    except Failure as failure:
-        if failure.fault is Fault.SNAPSHOT_UNSUPPORTED:  # It may own files that we don't know.
+    except CommandFailed as failure:
+        if failure.error is LocalError.SNAPSHOT_UNSUPPORTED:  # It may own files that we don't know.
             raise
         return None

@@ -5,8 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import Failure, Fault
-from kitaru2tracegrad.tracegrad import text_hash
+from kitaru2tracegrad.errors import (
+    CommandFailed,
+    ErrorName,
+    UserError,
+)
+from kitaru2tracegrad.tracegrad.contract import text_hash
 
 TEXT_LABEL = "text:"
 HASH_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,64})")
@@ -18,7 +22,7 @@ def prompt_label(argument: str) -> str:
     if prefix and not Path(argument).is_file():
         return f"sha256:{prefix[1]}"
     remedy = "Give `--prompt` a UTF-8 file, or at least four hex digits of a prompt's hash."
-    return _text_label(read_text(Path(argument), Fault.USAGE, remedy))
+    return _text_label(read_text(Path(argument), UserError.USAGE, remedy))
 
 
 def selector(label: str | None) -> Callable[[str], bool]:
@@ -33,7 +37,7 @@ def selector(label: str | None) -> Callable[[str], bool]:
         fitting.append(prompt_hash)
         if len(fitting) > 1:
             message = f"--prompt {label} fits several prompts:"
-            raise Failure(Fault.USAGE, message, *fitting, remedy="Give more of the hash.")
+            raise CommandFailed(UserError.USAGE, message, *fitting, remedy="Give more of the hash.")
         return True
 
     return is_selected
@@ -52,7 +56,7 @@ def short_hash(prompt_hash: str) -> str:
     return prompt_hash.removeprefix("sha256:")[:8]
 
 
-def read_text(path: Path, fault: Fault, remedy: str = "") -> str:
+def read_text(path: Path, name: ErrorName, remedy: str = "") -> str:
     """A user's UTF-8 file, with any BOM still in place."""
     try:
         with path.open("rb") as file:
@@ -65,4 +69,4 @@ def read_text(path: Path, fault: Fault, remedy: str = "") -> str:
     except UnicodeDecodeError as error:
         problem = f"it is not UTF-8 text (byte {error.start}), so tracegrad would refuse it too"
         remedy = "Save the file as UTF-8."
-    raise Failure(fault, f"cannot read {str(path)!r}: {problem}", remedy=remedy)
+    raise CommandFailed(name, f"cannot read {str(path)!r}: {problem}", remedy=remedy)

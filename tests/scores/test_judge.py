@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kitaru2tracegrad.errors import Failure
-from kitaru2tracegrad.mapping.judge import decide, latest_scores, verdict
+from kitaru2tracegrad.errors import CommandFailed
+from kitaru2tracegrad.mapping.scores.judge import decide, latest_scores, verdict
 from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Evaluation, Session
 
@@ -11,7 +11,7 @@ from kitaru2tracegrad.records import Evaluation, Session
 def row(score=None, passed=None, *, version=1, day=1, **fields):
     kind = {bool: "bool", float: "float", type(None): "str"}[type(score)]
     judge = {"evaluator_name": "judge", "evaluator_version": version} if version else {}
-    known = {"data_type": kind, "score": score, "passed": passed, "explanation": "Why."}
+    known = {"data_type": kind, "score": score, "passed": passed, "rationale_hash": "why"}
     return known | judge | {"created": datetime(2026, 1, day, tzinfo=UTC)} | fields
 
 
@@ -45,9 +45,8 @@ def judge(*sessions, evaluator=None):
         (row(1.5), "judge-score-out-of-range"),
         (row(1.5, True), "judge-score-out-of-range"),
         (row(-0.1), "judge-score-out-of-range"),
-        (row(0.5, explanation=None), "judge-rationale-missing"),
-        (row(0.5, explanation=" \n"), "judge-rationale-missing"),
-        (row(1.5, explanation=None), "judge-score-out-of-range"),
+        (row(0.5, rationale_hash=None), "judge-rationale-missing"),
+        (row(1.5, rationale_hash=None), "judge-score-out-of-range"),
         ([], "judge-score-unavailable"),
         ([row(0.9, day=2), row(0.1, day=1)], 0.9),
         ([row(0.9), row(0.1, version=2)], "ambiguous-evaluation"),
@@ -89,9 +88,9 @@ def test_verdicts_of_one_kind_can_show_the_scale():
     ids=["two judges remain", "no session remains"],
 )
 def test_mixed_judges_are_refused_with_their_flags(sessions):
-    with pytest.raises(Failure) as refusal:
+    with pytest.raises(CommandFailed) as refusal:
         judge(*sessions)
-    assert refusal.value.fault.label == "ambiguous-evaluation"
+    assert refusal.value.error.label == "ambiguous-evaluation"
     assert refusal.value.evidence == (
         "--evaluator judge@1  (sessions: 1)",
         "--evaluator judge@2  (sessions: 1)",
@@ -114,9 +113,9 @@ def test_evaluator_chooses_a_judge():
     assert judge(rows, evaluator="judge@12/passed")[1] == [0.2]
     assert judge(rows, row(0.5), evaluator="manual")[1] == [0.3, "judge-score-unavailable"]
     assert judge(rows[1:], evaluator="judge")[1] == [0.2]
-    with pytest.raises(Failure) as refusal:
+    with pytest.raises(CommandFailed) as refusal:
         judge(rows, evaluator="jud")
-    assert refusal.value.fault.label == "evaluation-not-found"
+    assert refusal.value.error.label == "evaluation-not-found"
 
 
 def test_a_deleted_evaluator_is_not_manual():

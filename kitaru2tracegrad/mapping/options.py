@@ -1,0 +1,26 @@
+"""The flags that decide what text a session gives."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kitaru2tracegrad.tracegrad.template import Template
+
+TurnRule = Literal["transcript", "collapse", "last-turn", "drop"]
+PromptRule = Literal["drop", "answering"]
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """A prompt that one of `earlier_templates` fits with more fixed text is not `template`'s."""
+
+    multi_turn: TurnRule = "transcript"
+    multi_prompt: PromptRule = "drop"
+    with_tools: bool = False
+    template: Template | None = None
+    earlier_templates: tuple[Template, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """Equal for options that give every session the same text."""
+        templates = [each.hash for each in (self.template, *self.earlier_templates) if each]
+        return " ".join([self.multi_turn, self.multi_prompt, str(self.with_tools), *templates])

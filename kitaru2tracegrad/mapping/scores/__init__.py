@@ -1,0 +1,1 @@
+"""Evaluations in, one judge and each session's score out."""

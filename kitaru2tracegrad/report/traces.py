@@ -1,0 +1,36 @@
+"""What the report says of the traces' text: their losses and their prompts."""
+
+from kitaru2tracegrad.reasons import Loss
+from kitaru2tracegrad.report.layout import Heading, and_more, table, wrap
+from kitaru2tracegrad.snapshot.summary import Summary
+from kitaru2tracegrad.tracegrad.prompts import short_hash
+from kitaru2tracegrad.wording import count_of
+
+
+def losses(summary: Summary) -> list[str]:
+    flag = f"kept by --multi-turn {summary.multi_turn}"
+    rows = [
+        (loss, n, flag if loss is Loss.MULTI_TURN else "") for loss, n in summary.losses.items()
+    ]
+    return table(rows, right=[1]) or ["none"]
+
+
+def prompts(summary: Summary) -> list[str]:
+    rows = [
+        (
+            short_hash(prompt.prompt_hash),
+            count_of(prompt.traces, "trace") + " " * (prompt.traces == 1),
+            f"mean score {prompt.mean_score:.2f}",
+            "the batch" if prompt.prompt_hash == summary.prompt_hash else "",
+        )
+        for prompt in summary.prompts
+    ]
+    return table(rows, right=[1]) + and_more(summary.prompt_count - len(rows))
+
+
+def varying(summary: Summary) -> list[str]:
+    if not summary.varying_lines:
+        return []
+    heading = Heading("The prompt varies from request to request, in lines such as:")
+    advice = wrap("Move what varies into the user message, and these traces share one batch.", "  ")
+    return ["", heading, *(f"  {line}" for line in summary.varying_lines), *advice]
