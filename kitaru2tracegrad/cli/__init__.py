@@ -3,6 +3,7 @@
 import gc
 import logging
 import sys
+from collections import Counter
 
 import click
 
@@ -32,6 +33,14 @@ class Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), arguments)
+        return name, command, arguments
+
     def invoke(self, ctx: click.Context) -> object:
         # Caught here because click would end both with exit code 1, which means a failed check.
         try:
@@ -46,6 +55,14 @@ class Program(click.Group):
                 return 0
             message = f"cannot write to standard output: {error.strerror}"
             raise CommandFailed(LocalError.WRITE_FAILED, message) from None
+
+
+def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
+    """Click would silently take the last of `--evaluation accuracy --evaluation tone`."""
+    _, _, given = ctx.command.make_parser(ctx).parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if times > 1 and not option.multiple:
+            raise click.UsageError(f"{' or '.join(option.opts)} is given more than once.", ctx)
 
 
 @click.group(

@@ -72,6 +72,26 @@ def test_a_usage_error_is_named_and_is_json_when_asked(offline, flags):
     assert json.loads(done.stdout)["error"]["name"] == "usage"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "flag"),
+    [
+        ("export --cohort c -o snap --evaluation accuracy --evaluation tone", "--evaluation"),
+        ("export --cohort=c --evaluation e -o snap --cohort c", "--cohort"),
+        ("export --cohort c --evaluation e -osnap --output=other", "-o or --output"),
+        ("export --cohort c --evaluation e -o snap -qq", "--quiet or -q"),
+        ("list --jobs 1 --jobs 2", "--jobs"),
+        ("verify --json snap --json", "--json"),
+    ],
+)
+def test_a_flag_given_twice_is_a_usage_error(offline, arguments, flag):
+    assert f"{flag} is given more than once" in offline.fails("usage", 2, *arguments.split())
+
+
+def test_a_value_that_looks_like_a_flag_is_no_repeat(offline):
+    offline.fails("server-not-configured", 3, "list", "--cohort", "--cohort")
+    offline.fails("snapshot-not-found", 4, "diff", "--json", "--", "--json", "--json")
+
+
 def test_show_takes_a_number_an_id_or_a_reason(offline, stored):
     session_id = traces_in(stored)[0]["trace_id"]
     views = [offline.run("show", "snap", what, "--json").stdout for what in ("#1", "1", session_id)]

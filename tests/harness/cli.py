@@ -52,9 +52,12 @@ class Cli:
 
 
 def export_arguments(cohort, *flags):
-    """Later flags override the defaults."""
+    """A default is left out where `flags` has its flag, since none may be given twice."""
     name = cohort["name"] if isinstance(cohort, dict) else cohort
-    return ["export", "--cohort", name, "--evaluation", "quality", "-o", "snap", *flags]
+    given = {str(flag).partition("=")[0].replace("--output", "-o") for flag in flags}
+    defaults = {"--cohort": name, "--evaluation": "quality", "-o": "snap"}
+    kept = [word for pair in defaults.items() if pair[0] not in given for word in pair]
+    return ["export", *kept, *flags]
 
 
 def contents(folder):
