@@ -7,7 +7,8 @@ from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.reasons import BatchReason
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
-from kitaru2tracegrad.tracegrad.prompts import plain, short_hash
+from kitaru2tracegrad.tracegrad.plain import plain
+from kitaru2tracegrad.tracegrad.prompts import short_hash
 from kitaru2tracegrad.wording import count_of
 
 

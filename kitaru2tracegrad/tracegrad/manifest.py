@@ -12,7 +12,8 @@ from kitaru2tracegrad.errors import (
     UserError,
 )
 from kitaru2tracegrad.tracegrad.contract import Manifest
-from kitaru2tracegrad.tracegrad.prompts import plain, read_text
+from kitaru2tracegrad.tracegrad.plain import plain
+from kitaru2tracegrad.tracegrad.prompts import read_text
 from kitaru2tracegrad.wording import excerpts, first_problem, shared_start
 
 INVISIBLE = "They differ only in whitespace, such as spaces at line ends or no-break spaces."

@@ -11,6 +11,7 @@ from kitaru2tracegrad.errors import (
     UserError,
 )
 from kitaru2tracegrad.tracegrad.contract import text_hash
+from kitaru2tracegrad.tracegrad.plain import plain
 
 TEXT_LABEL = "text:"
 HASH_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,64})")
@@ -45,11 +46,6 @@ def selector(label: str | None) -> Callable[[str], bool]:
 
 def _text_label(text: str) -> str:
     return TEXT_LABEL + text_hash(plain(text))
-
-
-def plain(text: str) -> str:
-    """The text without what editors add: a BOM, outer whitespace and other line ends."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def short_hash(prompt_hash: str) -> str:

@@ -1,0 +1,171 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kitaru2tracegrad.errors import CommandFailed, UserError
+from kitaru2tracegrad.tracegrad.template import Template
+from tests.harness.cli import hash_of
+
+RULE = "You are a support agent.\n"
+STYLES = ["{%s}", "{{ %s }}", "{{%s}}", "${%s}"]
+
+
+def values(template, prompt):
+    found = Template.parse(RULE + template).match(RULE + prompt)
+    return found if found is None else dict(found)
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt", "expected"),
+    [
+        ("{a}, {{ b }}, ${c}.", "1, 2, 3.", {"a": "1", "b": "2", "c": "3"}),
+        ("Hi {user.name} {u[id]}.", "Hi Al 7.", {"user.name": "Al", "u.id": "7"}),
+        (
+            "{n:.2f} {d:%Y-%m} {s!r}.",
+            "1.00 2027-01 'x'.",
+            {"n": "1.00", "d": "2027-01", "s": "'x'"},
+        ),
+        ('{{ tags | join(", ") }}.', "a, b.", {"tags": "a, b"}),
+        ("{{ a }} is {{ a|upper }}.", "al is AL.", {"a": "al"}),
+        ("A\n  {{- a -}}\n B", "AxB", {"a": "x"}),
+        ("{{{ html }}}.", "<b>.", {"html": "<b>"}),
+        ("{# {% if %} #}\nHi {{ a }}.", "\nHi x.", {"a": "x"}),
+        ("  {# note #}\nHi {{ a }}.", "Hi x.", {"a": "x"}),
+        ('{"a": {"b": 1}} {} {x}.', '{"a": {"b": 1}} {} y.', {"x": "y"}),
+        ('{"a": {"b": 1}} {x}.', '{"a": {"b": 2}} y.', None),
+        ("{a: 1} {x}.", "{a: 2} y.", None),
+        ('{{"a": {{"b": {x}}}}}', '{"a": {"b": 1}}', {"x": "1"}),
+        ('{"a": {{ x }}}', '{"a": 1}', {"x": "1"}),
+        ("Write {{name}} for {name}.", "Write {name} for Al.", {"name": "Al"}),
+        ("Write {name} for {{ name }}.", "Write {name} for Al.", {"name": "Al"}),
+        ("{a} owes ${b}, yes {b}.", "Al owes $5, yes 5.", {"a": "Al", "b": "5"}),
+        ("$$5 for ${a}.", "$5 for Al.", {"a": "Al"}),
+        ("{a}{b}.", "xy.", {"a": "", "b": "xy"}),
+        ("{a}{b}: {a}.", "xyz: xy.", {"a": "xy", "b": "z"}),
+        ("{a} {b}: {a}.", "Mary Ann Lee: Mary Ann.", {"a": "Mary Ann", "b": "Lee"}),
+        ("{a} and {a}.", "x and y.", None),
+        ("Notes:\n{a}\n\n{b}", "Notes:", {"a": "", "b": ""}),
+        ("{a}. End.", "x. End. y. End.", {"a": "x. End. y"}),
+        ("{a}\nTo: {b}.", "x\nTo: y\nTo: z.", {"a": "x\nTo: y", "b": "z"}),
+        ("Hi {a}.", "Hi x\ny.", None),
+        ("Hi <{a}>.", "Hi <x\ny>.", None),
+        ("Hi {a} \nBye", "Hi x\ny \nBye", {"a": "x\ny"}),
+        ('<doc id="1">{a}</doc>.', '<doc id="1">x\ny</doc>.', {"a": "x\ny"}),
+        ('Hi "{a}".', 'Hi "x\ny".', {"a": "x\ny"}),
+        ("Hi.", "Hi.", {}),
+        ("Hi.", "Hi. Hi.", None),
+    ],
+)
+def test_values(template, prompt, expected):
+    assert values(template, prompt) == expected
+
+
+def test_an_empty_value_at_the_start():
+    template = Template.parse("{greeting}\n\n" + RULE)
+    assert template.match("\n\n" + RULE) == (("greeting", ""),)
+    assert template.match("Hi\n\n" + RULE) == (("greeting", "Hi"),)
+
+
+def test_what_editors_add_changes_nothing():
+    clean, saved = (
+        Template.parse(RULE + "{a}."),
+        Template.parse(f"\ufeff\r\n{RULE[:-1]}\r\n{{a}}. "),
+    )
+    assert {clean} == {saved} and saved.hash == hash_of(RULE + "{a}.")
+    assert clean.match(RULE.replace("\n", "\r\n") + "x.\r\n") == (("a", "x"),)
+    assert clean.fixed_characters == len(RULE) + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (RULE + "{% if vip %}Be kind.{% endif %}", 'logic on line 2: "{% if vip %}"'),
+        ("\n" + RULE + "{{#each docs}}x{{/each}}", "logic on line 3"),
+        ("{prompt}", "fewer than 12 letters"),
+        ("You are {a}.\n\n------------\n{b}", "fewer than 12 letters"),
+        (" \n", "empty"),
+        (RULE + "{a} " * 1001, "more than 1,000 placeholders"),
+        ("a" * 1_000_001, "longer than"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_refusals(text, cause):
+    with pytest.raises(CommandFailed, match=re.escape(cause)) as raised:
+        Template.parse(text)
+    assert raised.value.error is UserError.TEMPLATE_INVALID
+
+
+@pytest.mark.parametrize(
+    ("prompt", "said"),
+    [
+        ("Hi SECRET, on Pro.\nBe kind.\nBye SECRET.", 'line 4: the prompt lacks: "Be brief."'),
+        ("Hi SECRET; on Pro.\nBe brief.\nBye SECRET.", 'line 3: the prompt lacks: ", on "'),
+        ("Hi SECRET, on Pro.\nBe brief.", 'line 5: the prompt lacks: "Bye "'),
+        (
+            "Hi A, on Pro.\nSECRET\nBe brief.\nBye A.",
+            'line 4: the prompt has other text before: "B',
+        ),
+        ("Hi A, on Pro.\nBe brief. SECRET\nBye A.", 'line 4: the prompt has more text after: "Be'),
+        ("Hi A, on Pro.\nBe brief.\nBye A.\nSECRET", "line 5: the prompt goes on"),
+        ("Hi A, on Pro.\nBe brief.\nBye SECRET.", "line 5: name has two values"),
+    ],
+)
+def test_the_first_difference(prompt, said):
+    template = Template.parse(f"\n{RULE}Hi {{name}}, on {{plan}}.\nBe brief.\nBye {{name}}.")
+    difference = str(template.first_difference(RULE + prompt))
+    assert difference.startswith(said) and "SECRET" not in difference
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt"),
+    [
+        ("".join(f"{{v{n}}} a " for n in range(200)) + "b{z}.", "a " * 200_000 + "."),
+        ("{d}\n" + "".join(f"a{{v{n}}}b\n" for n in range(200)) + "c", "ab\n" * 99_999 + "x\nc"),
+        ("{a} {b} {c} {a} {b} {c}.", " ".join(map(str, range(50_000))) + "."),
+        ("{{ a|" * 20_000 + "{# " * 20_000 + "{% a" * 20_000 + " " * 99_999 + "{a" * 20_000, "x"),
+    ],
+    ids=["many gaps", "many lines", "repeated names", "unclosed"],
+)
+def test_input_that_would_keep_a_backtracking_matcher_for_hours(template, prompt):
+    assert values(template, prompt) is None
+
+
+LINE = st.text(' ab.,{}$"<>', max_size=8)
+
+
+@st.composite
+def renderings(draw):
+    """A template and a rendering. Each `wordN` is fixed text that no value holds."""
+    style = draw(st.sampled_from(STYLES))
+    chosen = {name: draw(LINE) for name in "abc"}
+    template, prompt = [], []
+    for index in range(draw(st.integers(1, 7))):
+        glue = draw(st.sampled_from(["", " ", "\n", ", ", " a ", "\n\n", f" word{index} "]))
+        name = draw(st.sampled_from(["a", "b", "c", f"lines{index}"]))
+        value, end = chosen.get(name), ""
+        if value is None:
+            value, end = "\n".join(draw(st.lists(LINE, max_size=3))), "\n"
+        template.append(glue + style % name + end)
+        prompt.append(glue + value + end)
+    place = draw(st.integers(0, len(template)))
+    for pieces in (template, prompt):
+        pieces.insert(place, " word9 is a long enough rule ")
+    return Template.parse("".join(template)), "".join(prompt)
+
+
+@given(renderings())
+def test_any_rendering_matches(rendering):
+    template, prompt = rendering
+    assert [name for name, _ in template.match(prompt)] == list(template.names)
+    assert template.first_difference(prompt) is None
+
+
+@given(renderings(), st.data())
+def test_none_matches_after_a_fixed_word_changes(rendering, data):
+    template, prompt = rendering
+    word = data.draw(st.sampled_from(re.findall(r"word\d", prompt)))
+    changed = prompt.replace(word, "other")
+    assert template.match(changed) is None
+    assert template.first_difference(changed).text
