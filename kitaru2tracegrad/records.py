@@ -31,6 +31,21 @@ class CohortVersion:
 
 
 @dataclass(frozen=True, slots=True)
+class Window:
+    """Sessions from `since` up to but not including `until`, both in UTC, that carry `tag`."""
+
+    since: datetime | None
+    until: datetime | None
+    tag: str | None
+
+    def label(self, owner: str) -> str:
+        """For example "support since 2026-03-01T00:00:00Z tagged refunds"."""
+        bounds = {"since": self.since, "until": self.until}
+        times = [f"{k} {t.isoformat().replace('+00:00', 'Z')}" for k, t in bounds.items() if t]
+        return " ".join([owner, *times, *([f"tagged {self.tag}"] if self.tag else [])])
+
+
+@dataclass(frozen=True, slots=True)
 class Session:
     id: str
     number: int

@@ -33,7 +33,25 @@ class Number(click.FloatRange):
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to stdout.")
 folder = click.argument("folder", metavar="DIR", type=PATH)
-agent = click.option("--agent", type=Name(), help="Choose between cohorts of one name.")
+agent = click.option(
+    "--agent", type=Name(), help="The agent of a window, or of a cohort whose name is shared."
+)
+
+
+def window(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command gets `since`, `until` and `tag` as typed, for `export.when.window_of`."""
+    for flag, metavar, meaning in (
+        ("--tag", "TAG", "Only sessions with this tag."),
+        ("--until", "WHEN", "Only sessions before this time."),
+        ("--since", "WHEN", "Only sessions from this time on: 24h, 7d, or an ISO date or time."),
+    ):
+        command = click.option(flag, type=Name(), metavar=metavar, help=meaning)(command)
+    return command
+
+
+def require_scope(cohort: str | None, agent: str | None, since: str | None) -> None:
+    if cohort is None and (agent is None or since is None):
+        raise click.UsageError("Choose the sessions with --cohort, or with --agent and --since.")
 
 
 def server_access(command: Callable[..., Any]) -> Callable[..., Any]:

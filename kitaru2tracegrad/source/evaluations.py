@@ -1,16 +1,26 @@
-"""Evaluations, a hundred sessions to a request, each with its evaluator's parameters."""
+"""Evaluations, by session or in bulk, each with its evaluator's parameters."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from pydantic import AwareDatetime, FiniteFloat, StrictBool
 
 from kitaru2tracegrad.records import DataType, Evaluation, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
-from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, Connection, where
+from kitaru2tracegrad.source.connection import (
+    MAX_FILTER_VALUES,
+    MAX_PAGE_SIZE,
+    Connection,
+    Paging,
+    where,
+)
 from kitaru2tracegrad.tracegrad.contract import text_hash
+
+RowT = TypeVar("RowT")
 
 
 class EvaluationRow(wire.Row):
@@ -51,17 +61,47 @@ class Evaluations:
     def __init__(self, server: Connection, keep_text: Callable[[str], str] = text_hash) -> None:
         self._keep_text = keep_text
         self._server = server
-        self._params_by_run: dict[tuple[str, str | None], dict[str, Any] | None] = {}
 
     async def of(self, sessions: Sequence[Session], name: str | None = None) -> list[Evaluation]:
-        """The sessions' evaluations of one name, or of every name."""
-        named = {} if name is None else {"name": name}
-        async with asyncio.TaskGroup() as group:
-            batches = [
-                group.create_task(self._batch(where(session_id=ids, **named)))
-                for ids in _in_batches([session.id for session in sessions])
-            ]
-        return [row for batch in batches for row in batch.result()]
+        """The sessions' evaluations of one name, or of every name, a hundred sessions at a time."""
+
+        async def batch(ids: list[str]) -> list[Evaluation]:
+            return [row async for page in self.pages(name, session_id=ids) for row in page]
+
+        return await self.with_params(await _batched(batch, [each.id for each in sessions]))
+
+    async def pages(
+        self, name: str | None, size: int = MAX_PAGE_SIZE, **owner: str | list[str]
+    ) -> AsyncGenerator[list[Evaluation], None]:
+        """Newest first. The rows may lack their parameters until they go through `with_params`."""
+        conditions = where(**owner) if name is None else where(**owner, name=name)
+        shape = wire.Page[EvaluationRow]
+        async for page in self._server.pages("/evaluations", shape, conditions, Paging(size)):
+            yield [self._record(row) for row in page]
+
+    async def newest(self, agent_id: str, name: str | None, count: int) -> list[Evaluation]:
+        async with aclosing(self.pages(name, count, agent_id=agent_id)) as pages:
+            return await anext(pages)
+
+    async def with_params(self, rows: list[Evaluation]) -> list[Evaluation]:
+        """On older servers only a row's task knows the parameters."""
+
+        async def batch(ids: list[str]) -> list[Task]:
+            return await self._server.rows("/tasks", wire.Page[Task], where(id=ids))
+
+        unknown = {row.task_id for row in rows if row.task_id and row.evaluator_params is None}
+        job_of_task = {task.id: task.job_id for task in await _batched(batch, sorted(unknown))}
+        params_by_run: dict[tuple[str, str | None], dict[str, Any] | None] = {}
+        completed = []
+        for row in rows:
+            if (task_id := row.task_id) and task_id in job_of_task:
+                # A job runs an evaluator version with one set of parameters, so one task tells.
+                run = (job_of_task[task_id], row.evaluator_version_id)
+                if run not in params_by_run:
+                    params_by_run[run] = await self._task_params(task_id)
+                row = replace(row, evaluator_params=params_by_run[run])
+            completed.append(row)
+        return completed
 
     async def evaluator_id(self, name: str | None) -> str | None:
         if name is None:
@@ -69,27 +109,9 @@ class Evaluations:
         found = await self._server.rows("/evaluators", wire.Page[wire.Named], where(name=name))
         return found[0].id if found else None
 
-    async def _batch(self, conditions: dict[str, str]) -> list[Evaluation]:
-        rows = await self._server.rows("/evaluations", wire.Page[EvaluationRow], conditions)
-        # On older servers only a row's task knows the parameters.
-        unknown = {row.task_id for row in rows if row.task_id and row.evaluator_params is None}
-        job_of_task = {
-            task.id: task.job_id
-            for ids in _in_batches(sorted(unknown))
-            for task in await self._server.rows("/tasks", wire.Page[Task], where(id=ids))
-        }
-        records = []
-        for row in rows:
-            fields = dict(vars(row))
-            fields["rationale_hash"] = self._keep(fields.pop("explanation"))
-            if (task_id := row.task_id) and task_id in job_of_task:
-                # A job runs an evaluator version with one set of parameters, so one task tells.
-                run = (job_of_task[task_id], row.evaluator_version_id)
-                if run not in self._params_by_run:
-                    self._params_by_run[run] = await self._task_params(task_id)
-                fields["evaluator_params"] = self._params_by_run[run]
-            records.append(Evaluation(**fields))
-        return records
+    def _record(self, row: EvaluationRow) -> Evaluation:
+        fields = dict(vars(row))
+        return Evaluation(rationale_hash=self._keep(fields.pop("explanation")), **fields)
 
     def _keep(self, explanation: str | None) -> str | None:
         try:
@@ -106,7 +128,11 @@ class Evaluations:
             return None
 
 
-def _in_batches(ids: list[str]) -> list[list[str]]:
-    return [
-        ids[start : start + MAX_FILTER_VALUES] for start in range(0, len(ids), MAX_FILTER_VALUES)
-    ]
+async def _batched(
+    ask: Callable[[list[str]], Coroutine[Any, Any, list[RowT]]], ids: list[str]
+) -> list[RowT]:
+    """The rows of all `ids`, asked for side by side in as many as a filter takes."""
+    async with asyncio.TaskGroup() as group:
+        starts = range(0, len(ids), MAX_FILTER_VALUES)
+        batches = [group.create_task(ask(ids[at : at + MAX_FILTER_VALUES])) for at in starts]
+    return [row for batch in batches for row in batch.result()]

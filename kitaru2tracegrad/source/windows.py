@@ -1,0 +1,84 @@
+"""Finding an agent, and listing the sessions of a window."""
+
+import uuid
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from kitaru2tracegrad.errors import CommandFailed, ServerError, UserError
+from kitaru2tracegrad.records import CohortVersion, Session, Window
+from kitaru2tracegrad.source import wire
+from kitaru2tracegrad.source.cohorts import PAGE_SIZE_WITH_PAYLOADS
+from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging, where
+from kitaru2tracegrad.wording import suggest
+
+Condition = dict[str, Any]
+
+
+async def find_agent(server: Connection, reference: str) -> wire.Named:
+    agents = await server.rows("/agents", wire.Page[wire.Named])
+    for agent in agents:
+        if reference in (agent.name, agent.id):
+            return agent
+    raise _not_found(server, "agent", reference, agents)
+
+
+async def session_pages(
+    server: Connection, window: Window, agent_id: str, cohort: CohortVersion | None
+) -> AsyncIterator[list[Session]]:
+    """The window's sessions among the cohort's members, or else among all of the agent's."""
+    conditions = [_test("agent_id", "eq", agent_id), *_conditions(window)]
+    if cohort:
+        conditions.append(_test("cohort_version_id", "eq", cohort.id))
+    else:
+        # The bound on `created` shuts out sessions that arrive during the export.
+        conditions += [_test("origin", "ne", "replay"), _test("created", "lt", datetime.now(UTC))]
+    params = {"filter": orjson.dumps({"and": conditions}).decode()}
+    paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+    is_empty = True
+    async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
+        is_empty &= not page
+        yield [row.record() for row in page]
+    if not is_empty:
+        await _require_filters_to_work(server)
+    elif window.tag:
+        tags = await server.rows("/tags", wire.Page[wire.Named])
+        if window.tag not in {tag.name for tag in tags}:
+            raise _not_found(server, "tag", window.tag, tags)
+
+
+def _conditions(window: Window) -> list[Condition]:
+    """A session's time is `started_at`, or `created` where that is null."""
+    conditions = [_test("tag", "eq", window.tag)] if window.tag else []
+    for op, bound in (("ge", window.since), ("lt", window.until)):
+        if bound:
+            unstarted = [{"field": "started_at", "op": "is_null"}, _test("created", op, bound)]
+            conditions.append({"or": [_test("started_at", op, bound), {"and": unstarted}]})
+    return conditions
+
+
+def _test(field: str, op: str, value: str | datetime) -> Condition:
+    return {"field": field, "op": op, "value": value}
+
+
+async def _require_filters_to_work(server: Connection) -> None:
+    """A window has no count, and a row shows no tag, so a cached listing could pass for this one.
+
+    A cache that ignores the query gives itself away when asked for a session that cannot exist.
+    """
+    if await server.rows("/sessions", wire.Page[wire.Row], where(id=str(uuid.UUID(int=0)))):
+        message = f"{server.url} lists the same sessions whatever is asked for"
+        raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)
+
+
+def _not_found(
+    server: Connection, kind: str, wanted: str, known: list[wire.Named]
+) -> CommandFailed:
+    return CommandFailed(
+        UserError.COHORT_NOT_FOUND,
+        f"{server.url} has no {kind} named {wanted}",
+        *suggest(wanted, (each.name for each in known), f"{kind}s"),
+        remedy=f"Correct `--{kind}`.",
+    )
