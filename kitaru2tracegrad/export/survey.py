@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.scores.judge import judge_of
+from kitaru2tracegrad.mapping.scores.identity import judge_of
 from kitaru2tracegrad.records import CohortListing
 from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.access import Access

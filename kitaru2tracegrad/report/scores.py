@@ -1,11 +1,41 @@
 """What the report says of the judge, and of how its scores were read."""
 
+from kitaru2tracegrad.mapping.scores.rule import ScoreRule
+from kitaru2tracegrad.mapping.scores.scale import Labels, Range, Scale, plain
+from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.report.layout import wrap
 from kitaru2tracegrad.snapshot.summary import Summary
+
+OFF_THE_SCALE = {SourceReason.SCORE_UNSUPPORTED, SourceReason.SCORE_OUT_OF_RANGE}
+# The width of the report's labels, which these lines stand beside.
+MARGIN = " " * 9
 
 
 def judge(summary: Summary) -> list[str]:
-    lines = [f"{summary.judge_fingerprint} (evaluation {summary.evaluation})"]
-    if summary.off_scale:
-        lines += ["Scores are 1 for passed and 0 for failed, since the judge's own are"]
-        lines += [f"no quality scale: {summary.off_scale}."]
-    return lines
+    rule = summary.score_rule
+    sentences = [*_reading(rule)]
+    if rule.contradicts_verdicts:
+        sentences += ["On this scale failures score above passes. Is it the wrong way round?"]
+    if rule.advice and OFF_THE_SCALE & summary.source_drops.keys():
+        sentences += [rule.advice]
+    if rule.same_rationale:
+        sentences += ["Passes and failures have the same rationale."]
+        sentences += ["tracegrad learns nothing from it, so prefer a judge that explains."]
+    lines = [line.removeprefix(MARGIN) for each in sentences for line in wrap(each, MARGIN)]
+    return [f"{summary.judge_fingerprint} (evaluation {summary.evaluation})", *lines]
+
+
+def _reading(rule: ScoreRule) -> list[str]:
+    match Scale.parse(rule.scale) if rule.scale else None:
+        case Range(worst, best):
+            direction = "Higher" if worst < best else "Lower"
+            return [f"{direction} is better: {plain(worst)} is read as 0, and {plain(best)} as 1."]
+        case Labels(labels):
+            steps = (f"{label} {rank / (len(labels) - 1):.2g}" for rank, label in enumerate(labels))
+            return [f"Labels are read as scores: {', '.join(steps)}."]
+        case None if rule.reason:
+            verdicts = "Scores are 1 for passed and 0 for failed, since the judge's own are"
+            return [verdicts, f"no quality scale: {rule.reason}."]
+        case None:
+            return ["Scores are read as given: 0 or a failure is worst, 1 or a pass best."]
+    return ["Scores are 1 for passed and 0 for failed, as declared."]

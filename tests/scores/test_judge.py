@@ -71,7 +71,7 @@ def test_one_sessions_score(rows, result):
 )
 def test_a_scale_that_is_not_quality_uses_the_verdicts(passing, failing, sign):
     ruling, results = judge(passing, failing, failing | {"passed": None})
-    assert sign in ruling.off_scale
+    assert sign in ruling.rule.reason
     assert ruling.fingerprint == "judge@1/passed"
     assert results == [1.0, 0.0, "judge-score-out-of-range"]
 
@@ -110,7 +110,7 @@ def test_parameters_are_part_of_a_judge():
 def test_evaluator_chooses_a_judge():
     rows = [row(0.1), row(0.2, version=12), row(0.3, version=None)]
     assert judge(rows, evaluator="judge@1")[1] == [0.1]
-    assert judge(rows, evaluator="judge@12/passed")[1] == [0.2]
+    assert judge(rows, evaluator="judge@12/1..0")[1] == [0.8]
     assert judge(rows, row(0.5), evaluator="manual")[1] == [0.3, "judge-score-unavailable"]
     assert judge(rows[1:], evaluator="judge")[1] == [0.2]
     with pytest.raises(CommandFailed) as refusal:

@@ -1,23 +1,20 @@
 """Which judge's scores are exported, on which scale, and what each session scores."""
 
-import hashlib
-import json
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import mean
+from datetime import datetime
+from statistics import fmean
 
-from kitaru2tracegrad.errors import (
-    CommandFailed,
-    ErrorName,
-    UserError,
-)
+from kitaru2tracegrad.errors import CommandFailed, UserError
+from kitaru2tracegrad.mapping.scores import identity
+from kitaru2tracegrad.mapping.scores.advice import advise, either_way, rising_range
+from kitaru2tracegrad.mapping.scores.direction import Evidence
+from kitaru2tracegrad.mapping.scores.results import Result, Results
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
+from kitaru2tracegrad.mapping.scores.scale import Scale, Verdicts, plain
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
-
-MANUAL = "manual"
-PASSED_SUFFIX = "/passed"
+from kitaru2tracegrad.wording import count_of
 
 # One session's evaluations: the latest of each judge, by the judge's fingerprint.
 Scores = Mapping[str, Evaluation]
@@ -25,21 +22,18 @@ Scores = Mapping[str, Evaluation]
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    """The cohort version's one judge. `off_scale` says why its verdicts replace its scores."""
+    """The one judge of all the selected sessions, and how its results are read."""
 
     judge: str
     evaluator_name: str | None
     evaluator_version: int | None
     candidates: frozenset[str]
-    off_scale: str | None
+    scale: Scale
+    rule: ScoreRule
 
     @property
     def fingerprint(self) -> str:
-        return self.judge + (PASSED_SUFFIX if self.off_scale else "")
-
-    @property
-    def rule(self) -> ScoreRule:
-        return ScoreRule(source="passed" if self.off_scale else "score", reason=self.off_scale)
+        return identity.fingerprint_of(self.judge, self.scale)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,45 +43,28 @@ class Verdict:
     evaluation_id: str
 
 
-def judge_of(row: Evaluation) -> str:
-    if row.evaluator_name is not None:
-        judge = f"{row.evaluator_name}@{row.evaluator_version}"
-    elif row.evaluator_version_id is not None:
-        # The id's tail is its random part. A deleted evaluator must not pass for a person.
-        judge = f"deleted@{row.evaluator_version_id[-8:]}"
-    else:
-        return MANUAL
-    if not row.evaluator_params:
-        return judge
-    params = json.dumps(row.evaluator_params, sort_keys=True, separators=(",", ":"))
-    return f"{judge}+{hashlib.sha256(params.encode()).hexdigest()[:8]}"
-
-
 def latest_scores(rows: Iterable[Evaluation]) -> dict[str, dict[str, Evaluation]]:
-    """Group rows by session and judge. Of a judge's reruns, the latest wins."""
+    """Group one evaluation's rows by session and judge. Of a judge's reruns, the latest wins."""
     scores: dict[str, dict[str, Evaluation]] = {}
     for row in sorted(rows, key=lambda row: (row.created, row.id)):
-        scores.setdefault(row.session_id, {})[judge_of(row)] = row
+        scores.setdefault(row.session_id, {})[identity.judge_of(row)] = row
     return scores
 
 
 def decide(sessions: Collection[Scores], evaluator: str | None, scale: str | None = None) -> Ruling:
-    """Choose the judge and its scale from the scores of a whole cohort version."""
-    counts = Counter(judge for scores in sessions for judge in scores)
-    candidates = _candidates(counts, evaluator)
-    if not candidates:
-        message = f"the judge {evaluator} scored no session; these judges did:"
-        raise _choose_a_judge(UserError.EVALUATION_NOT_FOUND, message, counts)
-    sole_judges = [found for scores in sessions if len(found := candidates & scores.keys()) == 1]
-    judges = frozenset[str]().union(*sole_judges)
-    if len(judges) != 1:
-        contenders = {judge: counts[judge] for judge in candidates}
-        message = f"the scores come from {len(contenders)} judges:"
-        raise _choose_a_judge(UserError.AMBIGUOUS_EVALUATION, message, contenders)
-    [judge] = judges
+    """Choose the judge and its scale from the scores of all the sessions."""
+    wanted, its_scale = identity.split_fingerprint(evaluator) if evaluator else (None, None)
+    declared = Scale.parse(text) if (text := scale or its_scale) else None
+    judge, candidates = identity.choose(sessions, wanted)
     rows = [scores[judge] for scores in sessions if judge in scores]
-    name, version = rows[0].evaluator_name, rows[0].evaluator_version
-    return Ruling(judge, name, version, candidates, _off_scale(rows))
+    evidence = Evidence(rows[0], Results(rows))
+    chosen = declared or evidence.scale
+    if chosen is None:
+        raise _direction_unknown(rows[0].name, evidence)
+    rule = _rule(rows, evidence, chosen, declared)
+    return Ruling(
+        judge, rows[0].evaluator_name, rows[0].evaluator_version, candidates, chosen, rule
+    )
 
 
 def verdict(session: Session, scores: Scores, ruling: Ruling) -> Verdict | Drop:
@@ -100,71 +77,78 @@ def verdict(session: Session, scores: Scores, ruling: Ruling) -> Verdict | Drop:
     if len(judges) > 1:
         return Drop(SourceReason.AMBIGUOUS_EVALUATION, {"judges": judges})
     row = scores[judges[0]]
-    facts = {"data_type": row.data_type, "score": row.score, "passed": row.passed}
-    number = _number(row)
-    score = row.passed if number is None or ruling.off_scale else number
-    if score is None and number is None:
-        return Drop(SourceReason.SCORE_UNSUPPORTED, facts)
-    if score is None:
-        return Drop(SourceReason.SCORE_OUT_OF_RANGE, facts | {"scale": ruling.off_scale})
-    if not 0 <= score <= 1:
-        return Drop(SourceReason.SCORE_OUT_OF_RANGE, facts)
+    score = ruling.scale.score(Result.of(row))
+    if isinstance(score, SourceReason):
+        return Drop(score, _off_the_scale(row, ruling.rule))
     if not row.rationale_hash:
         return Drop(SourceReason.RATIONALE_MISSING, {"evaluation_id": row.id})
-    return Verdict(abs(float(score)), row.rationale_hash, row.id)
+    if changed_after_judging(session, row):
+        times = {"judged": _judged_at(row).isoformat(), "changed": session.updated}
+        problem = "changed after its evaluation was written"
+        return Drop(SourceReason.CHANGED_AFTER_JUDGING, {"problem": problem, **times})
+    return Verdict(score, row.rationale_hash, row.id)
 
 
-def _candidates(judges: Collection[str], evaluator: str | None) -> frozenset[str]:
-    if evaluator is None:
-        return frozenset(judges)
-    wanted = evaluator.removesuffix(PASSED_SUFFIX) if "@" in evaluator else evaluator
-    if wanted in judges:  # `name@2` must be able to pick the run without parameters.
-        return frozenset({wanted})
-    return frozenset(judge for judge in judges if judge.startswith((f"{wanted}@", f"{wanted}+")))
+def changed_after_judging(session: Session, row: Evaluation) -> bool:
+    """Only an imported session takes nodes once it has ended, and that moves its `updated`.
+
+    Any other session's `updated` moves for causes that leave its text alone, such as a new name.
+    """
+    is_imported = session.origin == "imported" or session.imported_from is not None
+    return is_imported and datetime.fromisoformat(session.updated) > _judged_at(row)
 
 
-def _choose_a_judge(error: ErrorName, message: str, counts: Mapping[str, int]) -> CommandFailed:
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    choices = [f"--evaluator {judge}  (sessions: {count:,})" for judge, count in ranked]
-    return CommandFailed(error, message, *choices, remedy="Add one of these flags.")
+def _judged_at(row: Evaluation) -> datetime:
+    """Kitaru 0.22 overwrites a manual score in place, keeping its `created`."""
+    return row.updated or row.created
 
 
-def _number(row: Evaluation) -> float | None:
-    is_numeric = row.data_type in ("float", "bool") and row.score is not None
-    return float(row.score or 0) if is_numeric else None
-
-
-@dataclass(frozen=True, slots=True)
-class _Scale:
-    rows: Sequence[Evaluation]
-    scores: Sequence[float]
-    passing: Sequence[float]
-    failing: Sequence[float]
-
-
-OFF_SCALE_SIGNS: Mapping[str, Callable[[_Scale], object]] = {
-    "a declared minimum is not 0": lambda s: any(r.min_score not in (None, 0) for r in s.rows),
-    "a declared maximum is not 1": lambda s: any(r.max_score not in (None, 1) for r in s.rows),
-    "most scores lie outside 0 to 1": lambda s: (
-        2 * sum(not 0 <= score <= 1 for score in s.scores) > len(s.scores)
-    ),
-    "all scores are whole numbers and one exceeds 1": lambda s: (
-        all(score.is_integer() for score in s.scores) and any(score > 1 for score in s.scores)
-    ),
-    "passing scores average below failing ones": lambda s: (
-        s.passing and s.failing and mean(s.passing) < mean(s.failing)
-    ),
-    "every passing score is 0": lambda s: s.passing and not any(s.passing),
-    "every failing score is 1 or more": lambda s: s.failing and min(s.failing) >= 1,
-}
-
-
-def _off_scale(rows: Sequence[Evaluation]) -> str | None:
-    scored = [(row, number) for row in rows if (number := _number(row)) is not None]
-    scale = _Scale(
-        rows=[row for row, _ in scored],
-        scores=[number for _, number in scored],
-        passing=[number for row, number in scored if row.passed is True],
-        failing=[number for row, number in scored if row.passed is False],
+def _rule(
+    rows: Sequence[Evaluation], evidence: Evidence, chosen: Scale, declared: Scale | None
+) -> ScoreRule:
+    scored = [(row, s) for row in rows if isinstance(s := chosen.score(Result.of(row)), float)]
+    passing, failing = ([s for row, s in scored if row.passed is v] for v in (True, False))
+    # Without a verdict, the two ends of the scale stand for one.
+    passes, failures = (
+        {row.rationale_hash for row, s in scored if (s if row.passed is None else row.passed) == v}
+        for v in (1, 0)
     )
-    return next((sign for sign, shows in OFF_SCALE_SIGNS.items() if shows(scale)), None)
+    reason = None
+    if isinstance(chosen, Verdicts):
+        reason = evidence.off_scale or "the scale is declared as passed"
+    advice = advise(evidence, declared) if len(scored) < len(rows) else None
+    return ScoreRule(
+        source=chosen.source,
+        reason=reason,
+        scale=str(declared) if declared else None,
+        advice=str(advice) if advice else None,
+        contradicts_verdicts=bool(
+            declared and passing and failing and fmean(passing) < fmean(failing)
+        ),
+        same_rationale=bool(passes & failures - {None}),
+    )
+
+
+def _off_the_scale(row: Evaluation, rule: ScoreRule) -> dict[str, object]:
+    facts = {"data_type": row.data_type, "score": row.score, "passed": row.passed}
+    label = next(iter(Results([row]).labels), None)  # Not if it is free text.
+    more = {"label": label, "scale": rule.scale or rule.reason, "advice": rule.advice}
+    return {**facts, **{key: value for key, value in more.items() if value}}
+
+
+def _direction_unknown(name: str, evidence: Evidence) -> CommandFailed:
+    scores, doubt = evidence.scores, evidence.doubt
+    assert doubt
+    choices = either_way(rising_range(evidence.results), evidence).choices
+    is_boolean = evidence.results.data_types == {"bool"}
+    lowest, highest = (
+        str(bool(score)).lower() if is_boolean else plain(score)
+        for score in (min(scores), max(scores))
+    )
+    return CommandFailed(
+        UserError.SCORE_DIRECTION_UNKNOWN,
+        f"a high {name} may be good or bad: {doubt.why}",
+        f"Of {count_of(len(scores), 'score')}, the lowest is {lowest} and the highest {highest}.",
+        *(f"{choice.scale.flag}  if {choice.condition}" for choice in choices),
+        remedy="Add one of these flags. A scale goes from the worst score to the best.",
+    )
