@@ -1,7 +1,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,12 +12,14 @@ from kitaru2tracegrad.errors import UserError
 from kitaru2tracegrad.report.layout import Heading
 from kitaru2tracegrad.wording import command, count_of
 
+if TYPE_CHECKING:
+    from kitaru2tracegrad.export.job import Result
 
-@click.command(short_help="Freeze a cohort version as a snapshot, or reuse the one there.")
+
+@click.command(short_help="Freeze a cohort or a window as a snapshot, or reuse the one there.")
 @click.option(
     "--cohort",
     type=Name(),
-    required=True,
     metavar="NAME[@VERSION]",
     help="The cohort, or a cohort version's id. Default version: the latest.",
 )
@@ -33,6 +35,7 @@ from kitaru2tracegrad.wording import command, count_of
     help="The snapshot's folder, or - to print the traces.",
 )
 @options.agent
+@options.window
 @click.option(
     "--evaluator",
     type=Name(),
@@ -75,6 +78,15 @@ from kitaru2tracegrad.wording import command, count_of
     help="Select the N highest-numbered sessions.",
 )
 @click.option(
+    "--sample",
+    type=click.IntRange(1, 10**9),
+    metavar="N",
+    help="Take sessions in a fixed random order until the batch has N traces.",
+)
+@click.option(
+    "--ledger", type=PATH, metavar="FILE", help="Leave out the sessions of batches that are done."
+)
+@click.option(
     "--multi-turn",
     type=click.Choice(["transcript", "collapse", "last-turn", "drop"]),
     default="transcript",
@@ -106,10 +118,12 @@ from kitaru2tracegrad.wording import command, count_of
 def export(
     *,
     output: str,
+    scale: str | None,
     prompt: str | None,
     template: Path | None,
     manifest: Path | None,
     base_directory: Path | None,
+    ledger: Path | None,
     refresh: bool,
     no_cache: bool,
     min_traces: int,
@@ -121,11 +135,14 @@ def export(
     as_json: bool,
     **selected: Any,
 ) -> None:
-    """Freeze a cohort version as a snapshot, or reuse the one that is there.
+    """Freeze a cohort version or a window as a snapshot, or reuse the one that is there.
 
     Every selected session becomes a trace or a named drop. If the export fails, the snapshot
     stays as it was, and the same command resumes.
     """
+    options.require_scope(selected["cohort"], selected["agent"], selected["since"])
+    if (selected["sample"] or min_traces) < min_traces:
+        raise click.UsageError("--sample is below --min-traces, so no batch could ever pass.")
     if not output or output.startswith("--") or output.endswith(".jsonl"):
         raise click.UsageError(f"-o takes a folder, or - for standard output, not {output!r}.")
     if prompt is not None and template is not None:
@@ -135,14 +152,18 @@ def export(
     from kitaru2tracegrad.cli.progress import TerminalProgress
     from kitaru2tracegrad.export.gates import GateFailed, Gates
     from kitaru2tracegrad.export.job import Export
+    from kitaru2tracegrad.export.when import window_of
     from kitaru2tracegrad.mapping.options import TextOptions
+    from kitaru2tracegrad.mapping.scores.scale import Scale
     from kitaru2tracegrad.report.overview import overview
+    from kitaru2tracegrad.snapshot.ledger import Ledger
     from kitaru2tracegrad.snapshot.request import Selection
     from kitaru2tracegrad.source.access import Access
     from kitaru2tracegrad.tracegrad.manifest import UserManifest
     from kitaru2tracegrad.tracegrad.prompts import prompt_label, read_text
     from kitaru2tracegrad.tracegrad.template import Template
 
+    window = window_of(selected["since"], selected["until"], selected["tag"])
     loaded = UserManifest.load(manifest, base_directory or Path()) if manifest else None
     warnings = loaded.warnings if loaded else ()
     for warning in warnings:
@@ -150,15 +171,23 @@ def export(
     parsed = Template.parse(read_text(template, UserError.TEMPLATE_INVALID)) if template else None
     selection = Selection(
         **selected,
+        scale=None if scale is None else str(Scale.parse(scale)),
         prompt=None if prompt is None else prompt_label(prompt),
         template=parsed.hash if parsed else None,
     )
-    progress = TerminalProgress(quiet=quiet)
+    finished = Ledger.load(ledger) if ledger else None
+    if finished and not finished.exists and not quiet:
+        terminal.say(f"The ledger {ledger} does not exist yet, so it is empty.")
+    earlier = finished.templates_besides(parsed) if finished and parsed else ()
+    progress = TerminalProgress(quiet=quiet, is_sample=selection.sample is not None)
     job = Export(
         selection,
-        TextOptions(selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed),
+        window,
+        TextOptions(
+            selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed, earlier
+        ),
         Access(server, request_timeout, jobs),
-        Gates(loaded, min_traces, max_drop_rate),
+        Gates(loaded, min_traces, max_drop_rate, finished),
         progress,
     )
     folder = None if output == "-" else Path(os.path.expanduser(output))  # noqa: PTH111 (never raises)
@@ -173,22 +202,46 @@ def export(
         terminal.say(*overview(failure.summary, None), "")
         raise
     if not quiet:
-        fetched = f"Fetched the nodes of {count_of(progress.fetched, 'session')}"
-        done = f"{fetched}, and wrote {folder or 'the traces to standard output'}."
-        reused = f"Reused {folder} without asking the server. Add --refresh to fetch what changed."
-        terminal.say(reused if result.reused else done, "", *overview(result.summary, folder))
+        terminal.say(*_what_happened(result, progress.fetched, folder))
+        terminal.say("", *overview(result.summary, folder))
         if folder and result.summary.in_batch and not as_json:
-            terminal.say("", Heading("Next:"), *_next_steps(folder, manifest, base_directory))
+            terminal.say(
+                "", Heading("Next:"), *_next_steps(folder, manifest, base_directory, ledger)
+            )
     if as_json:
         facts = {"reused": result.reused, "sessions_fetched": progress.fetched}
-        try_show_json(result.summary, facts, {"warnings": warnings})
+        try_show_json(
+            result.summary,
+            facts,
+            {
+                "replaced": result.replaced,
+                "ledger_exists": finished and finished.exists,
+                "warnings": warnings,
+            },
+        )
 
 
-def _next_steps(folder: Path, manifest: Path | None, base_directory: Path | None) -> list[str]:
+def _what_happened(result: "Result", fetched: int, folder: Path | None) -> list[str]:
+    if result.reused:
+        return [f"Reused {folder} without asking the server. Add --refresh to fetch what changed."]
+    written = folder or "the traces to standard output"
+    lines = [f"Fetched the nodes of {count_of(fetched, 'session')}, and wrote {written}."]
+    if old := result.replaced:
+        lines.append(
+            f"It replaced a batch of {count_of(old.in_batch, 'trace')} with one of "
+            f"{result.summary.in_batch:,}. They have {old.still_in_batch:,} in common."
+        )
+    return lines
+
+
+def _next_steps(
+    folder: Path, manifest: Path | None, base_directory: Path | None, ledger: Path | None
+) -> list[str]:
     default = Path("manifest.json")
-    run = f"  {tracegrad_command(folder, manifest or default, base_directory)}"
+    run = [f"  {tracegrad_command(folder, manifest or default, base_directory)}"]
+    run += [f"  {command('done', folder, '--ledger', ledger)}"] if ledger else []
     if manifest:
-        return [run]
+        return run
     if default.exists():
-        return [run, f"Add --manifest {default} to this export to check that the two fit."]
-    return [f"  {command('init', folder)}", run]
+        return [*run, f"Add --manifest {default} to this export to check that the two fit."]
+    return [f"  {command('init', folder)}", *run]

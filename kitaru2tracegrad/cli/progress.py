@@ -18,8 +18,9 @@ BAR = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{rate_noinv_fmt}, {remaini
 class TerminalProgress:
     """Counts the sessions whose nodes are fetched. The rest are skipped, and leave the total."""
 
-    def __init__(self, *, quiet: bool) -> None:
+    def __init__(self, *, quiet: bool, is_sample: bool = False) -> None:
         self.fetched = 0
+        self._verb = "Sampling from" if is_sample else "Exporting"
         self._quiet = quiet
         self._total = 0
         self._bar: tqdm[NoReturn] | None = None
@@ -29,7 +30,7 @@ class TerminalProgress:
         self._total = sessions
         if self._quiet:
             return
-        terminal.say(f"Exporting {count_of(sessions, 'session')} of {what}")
+        terminal.say(f"{self._verb} {count_of(sessions, 'session')} of {what}")
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -44,6 +45,8 @@ class TerminalProgress:
 
     def advance(self) -> None:
         self.fetched += 1
+        if self.fetched > self._total:  # A sample goes on until its batch is full.
+            self.skip(-1)
         count, moment = self._last_line
         has_moved = self.fetched - count >= self._total / (LOG_LINES + 1)
         is_due = has_moved and time.monotonic() - moment >= MIN_SECONDS_BETWEEN_LINES

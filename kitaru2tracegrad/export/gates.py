@@ -10,7 +10,9 @@ from kitaru2tracegrad.errors import (
     UserError,
 )
 from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_none_is_selected
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.snapshot.format import Fingerprint
+from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.snapshot.summary import Summary, summarise
@@ -34,9 +36,16 @@ class Gates:
     manifest: UserManifest | None = None
     min_traces: int = 1
     max_drop_rate: float | None = None
+    ledger: Ledger | None = None
+
+    def evaluation(self, name: str) -> None:
+        if self.ledger:
+            self.ledger.check_evaluation(name)
 
     def judge(self, fingerprint: str) -> None:
         """Apart from the rest, so that a conflict is refused before any nodes are fetched."""
+        if self.ledger:
+            self.ledger.check_judge(fingerprint)
         if self.manifest:
             self.manifest.check_judge(fingerprint)
 
@@ -48,7 +57,7 @@ class Gates:
         if summary.in_batch < self.min_traces:
             raise self._too_few(snapshot, summary)
         dropped = summary.sessions_selected - summary.traces_mapped
-        rate = dropped / summary.sessions_selected
+        rate = dropped / max(1, summary.sessions_selected)
         if self.max_drop_rate is not None and rate > self.max_drop_rate:
             worst = max(summary.source_drops, key=summary.source_drops.__getitem__)
             raise GateFailed(
@@ -65,6 +74,8 @@ class Gates:
         message = f"the batch has {size}, and --min-traces is {self.min_traces}"
         evidence = why_none_is_selected(snapshot, self.manifest)
         remedy = "Fix the largest drop, or add `--min-traces 0` to keep the snapshot and look."
+        if self.ledger:
+            remedy = "Wait for more judged sessions, or fix the largest drop."
         if evidence:
             remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
         return GateFailed(BatchError.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
@@ -84,6 +95,21 @@ def require_same_request(
     if differences:
         message = f"{folder} holds a snapshot of another request:"
         raise CommandFailed(UserError.SNAPSHOT_MISMATCH, message, *differences)
+
+
+def require_same_ledger(
+    snapshot: Snapshot, ledger: Ledger | None, options: TextOptions, folder: Path
+) -> None:
+    made = snapshot.fingerprint
+    if ledger and (done := len(ledger.session_ids.intersection(snapshot.batch_ids))):
+        message = f"the batch in {folder} is done: {ledger.path} holds {done:,} of its sessions"
+    elif made.sessions_done and not ledger:
+        message = f"{folder} leaves out a ledger's sessions, and --ledger is now unset"
+    elif options.template and made.text_options != options.key:
+        message = f"{folder} was made with other earlier templates than the ledger now gives"
+    else:
+        return
+    raise CommandFailed(UserError.SNAPSHOT_MISMATCH, message)
 
 
 def _shown(value: object) -> str:

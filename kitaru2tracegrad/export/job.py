@@ -12,31 +12,41 @@ from kitaru2tracegrad.errors import (
     LocalError,
     writing_to,
 )
-from kitaru2tracegrad.export.gates import Gates, require_same_request
+from kitaru2tracegrad.export.gates import Gates, require_same_ledger, require_same_request
 from kitaru2tracegrad.export.journal import Journal, journal_at
 from kitaru2tracegrad.export.progress import Progress
 from kitaru2tracegrad.mapping.options import TextOptions
+from kitaru2tracegrad.records import Window
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.commit import locked
 from kitaru2tracegrad.snapshot.folder import holds_snapshot, is_settled, open_snapshot
-from kitaru2tracegrad.snapshot.read import Snapshot
+from kitaru2tracegrad.snapshot.read import AsRecorded, Snapshot
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.snapshot.verify import verified
 from kitaru2tracegrad.snapshot.write import write_snapshot
 from kitaru2tracegrad.source.access import Access
-from kitaru2tracegrad.tracegrad.prompts import selector
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """The batch that a refresh replaced. `still_in_batch` of its traces are in the new one too."""
+
+    in_batch: int
+    still_in_batch: int
 
 
 @dataclass(frozen=True)
 class Result:
     summary: Summary
     reused: bool
+    replaced: Replaced | None = None
 
 
 @dataclass(frozen=True)
 class Export:
     selection: Selection
+    window: Window | None
     options: TextOptions
     access: Access
     gates: Gates
@@ -55,16 +65,21 @@ class Export:
                 if not refresh:
                     return self._reuse(folder)
                 previous = _open_if_sound(folder, stack)
+            old_batch = frozenset(previous.batch_ids) if previous else None
             workspace.create()
             if not use_cache:
                 previous = None
                 workspace.journal_path.unlink(missing_ok=True)
             journal = stack.enter_context(journal_at(workspace.journal_path))
             files = stack.enter_context(workspace.staged_files())
-            summary = self.gates.apply(self._build(files, journal, previous))
+            snapshot = self._build(files, journal, previous)
+            summary = self.gates.apply(snapshot)
             before_publishing()
             workspace.publish(files)
+        if old_batch is None:
             return Result(summary, reused=False)
+        replaced = Replaced(len(old_batch), len(old_batch.intersection(snapshot.batch_ids)))
+        return Result(summary, reused=False, replaced=replaced)
 
     def to_stream(self, stream: IO[bytes]) -> Result:
         with ExitStack() as stack:
@@ -80,24 +95,27 @@ class Export:
     def _reuse(self, folder: Path) -> Result:
         with open_snapshot(folder) as snapshot:
             require_same_request(snapshot.fingerprint, self.selection, self.access, folder)
+            require_same_ledger(snapshot, self.gates.ledger, self.options, folder)
+            self.gates.evaluation(self.selection.evaluation)
             return Result(self.gates.apply(snapshot), reused=True)
 
     def _build(self, files: format.Files, journal: Journal, previous: Snapshot | None) -> Snapshot:
-        from kitaru2tracegrad.export.fetch import (
-            fetch,  # Importing Kitaru takes longer than a reuse.
-        )
+        self.gates.evaluation(self.selection.evaluation)
+        # Importing Kitaru takes longer than a reuse.
+        from kitaru2tracegrad.export.fetch import fetch
 
         with closing(self.progress):
             fetched = fetch(
                 self.selection,
+                self.window,
                 self.options,
                 self.access,
                 journal,
-                previous,
+                previous and AsRecorded.of(previous),
                 self.progress,
-                self.gates.judge,
+                self.gates,
             )
-        write_snapshot(files, fetched.provenance, fetched.outcomes, selector(self.selection.prompt))
+        write_snapshot(files, fetched.provenance, fetched.outcomes)
         return verified(files, "the staging folder")
 
 

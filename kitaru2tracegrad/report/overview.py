@@ -14,7 +14,8 @@ from kitaru2tracegrad.report.layout import (
     table,
 )
 from kitaru2tracegrad.snapshot.summary import HISTOGRAM_BINS, Summary
-from kitaru2tracegrad.wording import command
+from kitaru2tracegrad.tracegrad.trends import FAILURE_RATE
+from kitaru2tracegrad.wording import command, count_of
 
 BAR_WIDTH = 30
 MODELS_LISTED = 5
@@ -29,10 +30,11 @@ def overview(summary: Summary, folder: Path | None) -> list[str]:
         Heading(_row("In batch:", summary.in_batch)),
         *_rows(summary.batch_drops),
         "",
-        *labelled("Cohort", [f"{summary.cohort} ({summary.cohort_version_id})"]),
+        *_scope(summary),
         *labelled("Judge", scores.judge(summary)),
         *labelled("Losses", traces.losses(summary)),
         *labelled("Scores", _histogram(summary)),
+        *labelled("Trends", _trends(summary)),
         *labelled("Models", _models(summary)),
         *labelled("Prompts", traces.prompts(summary)),
         *traces.varying(summary),
@@ -46,6 +48,35 @@ def _row(label: str, count: int) -> str:
 
 def _rows(counts: Mapping[Reason, int]) -> list[str]:
     return [_row(f"  {reason}", count) for reason, count in counts.items()]
+
+
+def _scope(summary: Summary) -> list[str]:
+    if summary.cohort:
+        lines = labelled("Cohort", [f"{summary.scope} ({summary.cohort_version_id})"])
+    else:
+        lines = labelled("Window", [summary.scope])
+    if summary.sessions_done:
+        done = count_of(summary.sessions_done, "session")
+        lines += labelled("Ledger", [f"left out {done} of finished batches"])
+    if summary.sample:
+        available = count_of(summary.sessions_available, "session")
+        short = f", too few for --sample {summary.sample}" * (summary.in_batch < summary.sample)
+        lines += labelled(
+            "Sample", [f"reached {summary.sessions_selected:,} of {available}{short}"]
+        )
+    return lines
+
+
+def _trends(summary: Summary) -> list[str]:
+    if (change := summary.detectable_change) is None:
+        return []
+    if change > 1 - FAILURE_RATE:
+        return ["A batch of this size is too small to show any change."]
+    points = count_of(max(1, round(100 * change)), "point")
+    return [
+        f"From a failure rate of {FAILURE_RATE:.0%}, batches of this size can show a change",
+        f"of about {points} or more.",
+    ]
 
 
 def _histogram(summary: Summary) -> list[str]:

@@ -28,6 +28,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Side:
+    """`cohort` names the cohort version, the window, or both."""
+
     cohort: str
     evaluation: str
     judge_fingerprint: str
@@ -82,7 +84,7 @@ def _changes(old: Entry | None, new: Entry) -> list[tuple[str, Value, Value]]:
 def _side(snapshot: Snapshot) -> Side:
     made = snapshot.fingerprint
     return Side(
-        made.cohort_label,
+        made.scope_label,
         made.evaluation_name,
         made.judge_fingerprint,
         snapshot.batch_prompt_hash,

@@ -10,6 +10,7 @@ import orjson
 
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import BatchReason, Loss, Reason, SourceReason, Table
+from kitaru2tracegrad.records import Window
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.contract import Strict, Trace
 
@@ -43,11 +44,15 @@ class Provenance(Strict):
     mapping_version: int
     text_options: str | None = None
     source: Literal["kitaru"] = "kitaru"
-    cohort_id: str
-    cohort_name: str
-    cohort_version_id: str
-    cohort_version: int
+    cohort_id: str | None
+    cohort_name: str | None
+    cohort_version_id: str | None
+    cohort_version: int | None
     agent_id: str
+    agent_name: str | None = None
+    window: Window | None = None
+    sessions_available: int | None = None
+    sessions_done: int = 0
     evaluation_name: str
     evaluator_id: str | None
     evaluator_version: int | None
@@ -57,8 +62,13 @@ class Provenance(Strict):
     server: ServerFacts
 
     @property
-    def cohort_label(self) -> str:
-        return f"{self.cohort_name}@{self.cohort_version}"
+    def cohort_label(self) -> str | None:
+        return self.cohort_name and f"{self.cohort_name}@{self.cohort_version}"
+
+    @property
+    def scope_label(self) -> str:
+        name = self.cohort_label or self.agent_name or self.agent_id
+        return self.window.label(name) if self.window else name
 
 
 class Fingerprint(Provenance):
@@ -100,6 +110,7 @@ class SessionLine(Strict):
     nodes_read: bool
     evaluation_id: str | None = None
     origins: dict[str, list[Place]] | None = None
+    recorded_prompt_hash: str | None = None
     line_sha256: str | None = None
     unselected_trace: Trace | None = None
 

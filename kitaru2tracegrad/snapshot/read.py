@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import IO
 
@@ -56,6 +56,10 @@ class Snapshot:
         return [entry.trace for entry in self.entries.values() if entry.trace and not entry.drop]
 
     @property
+    def batch_ids(self) -> list[str]:
+        return [entry.id for entry in self.entries.values() if not entry.drop]
+
+    @property
     def batch_prompt_hash(self) -> str | None:
         return self.batch[0].prompt_hash if self.batch else None
 
@@ -79,3 +83,18 @@ class Snapshot:
     def _line(self, name: str, offset: int) -> bytes:
         self.files[name].seek(offset)
         return self.files[name].readline()
+
+
+class AsRecorded(Snapshot):
+    """For a refresh: a trace has its own prompt's hash, even if `--prompt` gave it another."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "AsRecorded":
+        return cls(*(getattr(snapshot, field.name) for field in fields(snapshot)))
+
+    def trace(self, entry: Entry) -> Trace | None:
+        trace = super().trace(entry)
+        if trace and self.fingerprint.request.prompt:
+            recorded = self.session_line(entry).recorded_prompt_hash or trace.prompt_hash
+            return trace.model_copy(update={"prompt_hash": recorded})
+        return trace

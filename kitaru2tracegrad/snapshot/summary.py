@@ -10,6 +10,7 @@ from kitaru2tracegrad.reasons import TABLES, Reason, Table
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion, prompt_versions, varying_lines
 from kitaru2tracegrad.snapshot.read import Snapshot
+from kitaru2tracegrad.tracegrad.trends import detectable_change
 
 HISTOGRAM_BINS = 5
 PROMPTS_LISTED = 5
@@ -36,8 +37,14 @@ class Summary:
     batch_drops: Mapping[Reason, int]
     losses: Mapping[Reason, int]
     largest_drop: LargestDrop | None
-    cohort: str
-    cohort_version_id: str
+    scope: str
+    cohort: str | None
+    cohort_version_id: str | None
+    window: Mapping[str, str | None] | None
+    sample: int | None
+    sessions_available: int
+    sessions_done: int
+    detectable_change: float | None
     evaluation: str
     judge_fingerprint: str
     off_scale: str | None
@@ -69,8 +76,14 @@ def summarise(snapshot: Snapshot) -> Summary:
         batch_drops=_counts(drops, "batch"),
         losses=_counts(drops, "losses"),
         largest_drop=_largest_drop(drops),
+        scope=made.scope_label,
         cohort=made.cohort_label,
         cohort_version_id=made.cohort_version_id,
+        window=made.model_dump(mode="json")["window"],
+        sample=made.request.sample,
+        sessions_available=made.sessions_available or drops.sessions_selected,
+        sessions_done=made.sessions_done,
+        detectable_change=detectable_change(drops.in_batch),
         evaluation=made.evaluation_name,
         judge_fingerprint=made.judge_fingerprint,
         off_scale=made.score_rule.reason,

@@ -2,21 +2,31 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.mapping.scores.judge import Verdict
-from kitaru2tracegrad.reasons import BatchReason, Detail, Drop, Reason
+from kitaru2tracegrad.reasons import BatchReason, Detail, Drop, Loss, Reason, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
+from kitaru2tracegrad.snapshot.format import Listed
+from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.contract import (
+    Judgement,
+    Meta,
+    Strict,
+    Trace,
     commonest_prompt,
     passes_quality_floor,
     text_hash,
     to_json,
 )
+from kitaru2tracegrad.tracegrad.prompts import selector
+
+ReasonT = TypeVar("ReasonT", bound=Reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,99 +42,132 @@ class Outcome(NamedTuple):
     nodes_read: bool
 
 
+class PromptChoice:
+    """Which prompts a request selects. They are one prompt, under the hash of the first seen."""
+
+    def __init__(self, request: Selection) -> None:
+        self._template = request.template
+        self._fits = selector(request.prompt) if request.prompt else None
+        self._fitting: dict[str, bool] = {}
+        self._first: str | None = None
+
+    def hash_of(self, prompt: str) -> str | None:
+        """The hash that the prompt's traces carry, or None if they are not selected."""
+        own = text_hash(prompt)
+        if self._fits is None:
+            return own if self._template in (None, own) else None
+        if own not in self._fitting:
+            self._fitting[own] = self._fits(prompt)
+        if not self._fitting[own]:
+            return None
+        self._first = self._first or own
+        return self._first
+
+
 def write_snapshot(
-    files: format.Files,
-    provenance: format.Provenance,
-    outcomes: Iterable[Outcome],
-    is_selected: Callable[[str], bool],
+    files: format.Files, provenance: format.Provenance, outcomes: Iterable[Outcome]
 ) -> None:
-    """`outcomes` come by session number. `is_selected` is asked once for each prompt's text."""
-    writer = _Writer(files, is_selected)
+    """`outcomes` come by session number."""
+    writer = _Writer(files, PromptChoice(provenance.request))
     for outcome in outcomes:
         writer.add(outcome)
-    files[format.DROPS].write(to_json(writer.drops(), indent=True))
-    fields = provenance.model_dump()
+    files[format.DROPS].write(to_json(writer.drops().model_dump(), indent=True))
+    fields = provenance.model_dump(mode="json")
     fields["files"] = {name: format.file_checksum(files[name]) for name in format.DATA_FILES}
     fields["checksum"] = format.fingerprint_checksum(fields)
     files[format.FINGERPRINT].write(to_json(fields, indent=True))
 
 
 class _Writer:
-    def __init__(self, files: format.Files, is_selected: Callable[[str], bool]) -> None:
+    def __init__(self, files: format.Files, choice: PromptChoice) -> None:
         self._files = files
-        self._is_selected = is_selected
-        self._selected: dict[str, bool] = {}
-        self._source: list[dict[str, Any]] = []
-        self._batch: list[dict[str, Any]] = []
-        self._losses: list[dict[str, Any]] = []
+        self._choice = choice
+        self._prompts: set[str] = set()
+        self._source: list[Listed[SourceReason]] = []
+        self._batch: list[Listed[BatchReason]] = []
+        self._losses: list[Listed[Loss]] = []
         self._candidates: list[tuple[Session, str]] = []
 
     def add(self, outcome: Outcome) -> None:
         session, result, nodes_read = outcome
-        line = {
-            "session_id": session.id,
-            "number": session.number,
-            "updated": session.updated,
-            "nodes_read": nodes_read,
-        }
+        line = partial(
+            format.SessionLine,
+            session_id=session.id,
+            number=session.number,
+            updated=session.updated,
+            nodes_read=nodes_read,
+        )
         if isinstance(result, Drop):
-            self._source.append(_listed(session, result.reason, result.detail))
+            self._source.append(_row(Listed[SourceReason], session, result.reason, result.detail))
+            self._write(format.SESSIONS, line())
         else:
-            line |= self._add_trace(session, result)
-        self._files[format.SESSIONS].write(to_json(line))
+            self._write(format.SESSIONS, self._add_trace(session, result, line))
 
-    def drops(self) -> dict[str, Any]:
+    def drops(self) -> format.Drops:
         counts = Counter(prompt_hash for _, prompt_hash in self._candidates)
         mapped = len(self._candidates) + len(self._batch)
         winner = commonest_prompt(counts)
-        outvoted = [
-            _listed(session, BatchReason.PROMPT_PARTITION, {"prompt_hash": prompt_hash})
-            for session, prompt_hash in self._candidates
-            if prompt_hash != winner
-        ]
-        return {
-            "sessions_selected": mapped + len(self._source),
-            "traces_mapped": mapped,
-            "in_batch": len(self._candidates) - len(outvoted),
-            "source": self._source,
-            "batch": sorted(self._batch + outvoted, key=lambda row: row["number"]),
-            "losses": self._losses,
-        }
+        for session, prompt_hash in self._candidates:
+            if prompt_hash != winner:
+                self._leave_out(session, BatchReason.PROMPT_PARTITION, prompt_hash=prompt_hash)
+        return format.Drops(
+            sessions_selected=mapped + len(self._source),
+            traces_mapped=mapped,
+            in_batch=mapped - len(self._batch),
+            source=self._source,
+            batch=sorted(self._batch, key=lambda row: row.number),
+            losses=self._losses,
+        )
 
-    def _add_trace(self, session: Session, mapped: Mapped) -> dict[str, Any]:
+    def _add_trace(
+        self, session: Session, mapped: Mapped, line: partial[format.SessionLine]
+    ) -> format.SessionLine:
         reading, verdict = mapped.reading, mapped.verdict
-        prompt_hash = self._add_prompt(reading.prompt)
-        trace = {
-            "trace_id": session.id,
-            "input": reading.input,
-            "output": reading.output,
-            "judge": {"score": verdict.score, "rationale": mapped.rationale},
-            "prompt_hash": prompt_hash,
-            **({"meta": {"model": reading.model}} if reading.model else {}),
+        recorded, selected = self._add_prompt(reading.prompt), self._choice.hash_of(reading.prompt)
+        trace = Trace(
+            trace_id=session.id,
+            input=reading.input,
+            output=reading.output,
+            judge=Judgement(score=verdict.score, rationale=mapped.rationale),
+            prompt_hash=selected or recorded,
+            meta=Meta(model=reading.model) if reading.model else None,
+        )
+        self._losses += (_row(Listed[Loss], session, *loss) for loss in reading.losses.items())
+        origins = {
+            field: [format.Place(**origin._asdict()) for origin in found]
+            for field, found in reading.origins.items()
         }
-        self._losses += (_listed(session, *loss) for loss in reading.losses.items())
-        origins = {field: [o._asdict() for o in found] for field, found in reading.origins.items()}
-        facts = {"evaluation_id": verdict.evaluation_id, "origins": origins}
-        if not self._selected[prompt_hash]:
-            detail = {"prompt_hash": prompt_hash}
-            self._batch.append(_listed(session, BatchReason.PROMPT_NOT_SELECTED, detail))
-            return facts | {"unselected_trace": trace}
+        line = partial(line, evaluation_id=verdict.evaluation_id, origins=origins)
+        if selected is None:
+            self._leave_out(session, BatchReason.PROMPT_NOT_SELECTED, prompt_hash=recorded)
+            return line(unselected_trace=trace)
         if passes_quality_floor(mapped.rationale):
-            self._candidates.append((session, prompt_hash))
+            self._candidates.append((session, sys.intern(selected)))
         else:
-            length = {"characters": len(mapped.rationale.strip())}
-            self._batch.append(_listed(session, BatchReason.BELOW_QUALITY_FLOOR, length))
-        line = to_json(trace)
-        self._files[format.TRACES].write(line)
-        return facts | {"line_sha256": format.line_checksum(line)}
+            length = len(mapped.rationale.strip())
+            self._leave_out(session, BatchReason.BELOW_QUALITY_FLOOR, characters=length)
+        return line(
+            recorded_prompt_hash=None if recorded == selected else recorded,
+            line_sha256=format.line_checksum(self._write(format.TRACES, trace)),
+        )
 
     def _add_prompt(self, text: str) -> str:
-        prompt_hash = sys.intern(text_hash(text))
-        if prompt_hash not in self._selected:
-            self._selected[prompt_hash] = self._is_selected(text)
-            self._files[format.PROMPTS].write(to_json({"prompt_hash": prompt_hash, "text": text}))
+        prompt_hash = text_hash(text)
+        if prompt_hash not in self._prompts:
+            self._prompts.add(prompt_hash)
+            self._write(format.PROMPTS, format.PromptLine(prompt_hash=prompt_hash, text=text))
         return prompt_hash
 
+    def _leave_out(self, session: Session, reason: BatchReason, **detail: object) -> None:
+        self._batch.append(_row(Listed[BatchReason], session, reason, detail))
 
-def _listed(session: Session, reason: Reason, detail: Detail) -> dict[str, Any]:
-    return {"session_id": session.id, "number": session.number, "reason": reason, "detail": detail}
+    def _write(self, name: str, line: Strict) -> bytes:
+        written = to_json(line.model_dump(exclude_none=True))
+        self._files[name].write(written)
+        return written
+
+
+def _row(
+    shape: type[Listed[ReasonT]], session: Session, reason: ReasonT, detail: Detail
+) -> Listed[ReasonT]:
+    return shape(session_id=session.id, number=session.number, reason=reason, detail=dict(detail))

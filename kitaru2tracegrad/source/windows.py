@@ -41,9 +41,7 @@ async def session_pages(
     async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
         is_empty &= not page
         yield [row.record() for row in page]
-    if not is_empty:
-        await _require_filters_to_work(server)
-    elif window.tag:
+    if is_empty and window.tag:  # A mistyped tag must not pass for a quiet night.
         tags = await server.rows("/tags", wire.Page[wire.Named])
         if window.tag not in {tag.name for tag in tags}:
             raise _not_found(server, "tag", window.tag, tags)
@@ -61,16 +59,6 @@ def _conditions(window: Window) -> list[Condition]:
 
 def _test(field: str, op: str, value: str | datetime) -> Condition:
     return {"field": field, "op": op, "value": value}
-
-
-async def _require_filters_to_work(server: Connection) -> None:
-    """A window has no count, and a row shows no tag, so a cached listing could pass for this one.
-
-    A cache that ignores the query gives itself away when asked for a session that cannot exist.
-    """
-    if await server.rows("/sessions", wire.Page[wire.Row], where(id=str(uuid.UUID(int=0)))):
-        message = f"{server.url} lists the same sessions whatever is asked for"
-        raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)
 
 
 def _not_found(

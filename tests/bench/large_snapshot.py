@@ -34,4 +34,4 @@ def write_large_snapshot(folder, count):
         files = {
             name: stack.enter_context((folder / name).open("w+b")) for name in format.ALL_FILES
         }
-        write_snapshot(files, provenance, map(outcome, range(1, count + 1)), lambda _: True)
+        write_snapshot(files, provenance, map(outcome, range(1, count + 1)))

@@ -124,7 +124,7 @@ def test_more_than_one_page_with_a_version_added_mid_export(cli, proxy, agent, c
     assert list(drops_in(snap)) == unjudged
     assert fingerprint_in(snap)["cohort_version_id"] == version["id"]
     assert sorted(proxy.node_requests) == cohort["members"]
-    assert sum("/evaluations" in path for path in proxy.paths) == 12
+    assert sum("/evaluations?filter" in path for path in proxy.paths) == 1
 
 
 @pytest.mark.both_servers
@@ -183,19 +183,14 @@ def test_two_versions_of_an_evaluator_are_refused_before_any_nodes(
     assert proxy.node_requests == []
 
 
-def test_nodes_are_asked_for_while_the_listing_pages_and_do_not_starve_it(
-    cli, proxy, agent, cohort
+def test_a_second_judge_on_a_later_page_is_refused_before_any_nodes(
+    cli, proxy, server, agent, judged
 ):
-    agent.add_version(cohort, add=agent.copy_session(cohort["members"][0], 1000))
-
-    def refuse_the_last_request(request):
-        if "cursor" in request.path and request.is_for_sessions:
-            time.sleep(0.2)
-        return Reply(403) if sum("/evaluations" in path for path in proxy.paths) > 10 else None
-
-    proxy.reset(refuse_the_last_request)
-    cli.export_fails("not-authenticated", 3, cohort)
-    assert 0 < len(proxy.node_requests) < 900
+    _, [judge] = add_evaluator(server)
+    oldest, manual = judged(chat(), judge=judge), judged(chat())
+    cohort = agent.add_cohort([oldest, manual, *agent.copy_session(manual, 1000)])
+    cli.export_fails("ambiguous-evaluation", 2, cohort)
+    assert proxy.node_requests == []
 
 
 def test_limit_takes_the_newest_but_judges_the_scale_on_all(cli, proxy, agent, judged, snap):

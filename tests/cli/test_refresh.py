@@ -70,6 +70,28 @@ def test_prompt_keeps_one_prompts_traces_and_refetches_none(cli, agent, judged, 
     cli.export_fails("too-few-traces", 1, cohort, "--refresh", "--prompt", "00000000")
 
 
+def test_all_that_a_prompt_file_matches_is_one_batch(cli, agent, judged, refreshed, snap):
+    prompts = [f"{PROMPT}\n", PROMPT, PROMPT.replace("\n", "\r\n"), "Other."]
+    members = [judged(chat(prompt=prompt)) for prompt in prompts]
+    cohort = agent.add_cohort(members)
+    (cli.cwd / "prompt.md").write_text(PROMPT)
+    refreshed(cohort, "--prompt", "prompt.md")
+    assert [trace["prompt_hash"] for trace in traces_in(snap)] == [hash_of(prompts[0])] * 3
+    assert refreshed(cohort, "--prompt", "prompt.md", "--limit", 3) == []
+    assert [trace["prompt_hash"] for trace in traces_in(snap)] == [hash_of(PROMPT)] * 2
+    assert refreshed(cohort) == members[:1]
+    assert [trace["prompt_hash"] for trace in traces_in(snap)] == [*map(hash_of, prompts)]
+    refreshed(cohort, "--prompt", "prompt.md", "--sample", 3)
+    assert len(traces_in(snap)) == 3
+
+
+def test_a_refresh_says_what_it_replaced(cli, cohort):
+    assert json.loads(cli.export(cohort, "--json").stdout)["replaced"] is None
+    done = cli.export(cohort, "--no-cache", "--limit", 2, "--json")
+    assert "replaced a batch of 6 traces with one of 2" in done.stderr
+    assert json.loads(done.stdout)["replaced"] == {"in_batch": 6, "still_in_batch": 2}
+
+
 def test_a_copy_refreshes_from_another_url_without_nodes(cli, server, cohort, snap):
     cli.export(cohort)
     shutil.copytree(snap, cli.cwd / "copy")
@@ -130,6 +152,9 @@ def test_reuse_makes_no_request(cli, offline, proxy, cohort):
         "--evaluator manual",
         "--prompt abcd",
         "--limit 3",
+        "--sample 3",
+        "--since 7d",
+        "--tag refunds",
         "--multi-turn drop",
         "--server http://127.0.0.1:1",
     ],

@@ -58,6 +58,14 @@ class Agent:
             self.server.sql(statement, (json.dumps(params), row["id"]))
         return row["id"]
 
+    def add_tag(self, session_ids, name=None):
+        """Create a tag on these sessions, and return its name."""
+        tag = self.server.call("POST", "/tags", {"name": name or unique("tag")})
+        for session_id in session_ids:
+            link = {"resource_type": "session", "resource_id": session_id}
+            self.server.call("POST", f"/tags/{tag['id']}/links", link)
+        return tag["name"]
+
     def add_cohort(self, session_ids=None, name=None):
         """Create a cohort, with a first version unless `session_ids` is None."""
         body = {"name": name or unique("cohort"), "agent_id": self.id}

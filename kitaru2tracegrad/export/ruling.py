@@ -1,0 +1,89 @@
+"""An export's judge, in the light of the ledger, and what it means when there is none."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
+from kitaru2tracegrad.export.scope import Scope
+from kitaru2tracegrad.mapping.scores import judge
+from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.snapshot.ledger import Ledger
+from kitaru2tracegrad.snapshot.request import Selection
+from kitaru2tracegrad.source.evaluations import Evaluations
+from kitaru2tracegrad.wording import command, count_of, suggest
+
+NAMES_SAMPLED = 1000
+
+
+def choose_ruling(
+    scores: Mapping[str, judge.Scores], selection: Selection, ledger: Ledger | None, min_traces: int
+) -> judge.Ruling:
+    """The ruling that goes on from the ledger's batches if there is one, or else the plain one.
+
+    Finished sessions count for the first, as more scores show a scale more surely. They don't for
+    the second, where their judge would make a new one ambiguous, and not a conflict.
+    """
+    evaluator, scale, everything = selection.evaluator, selection.scale, scores.values()
+    if ledger is None or (latest := ledger.latest) is None:
+        return judge.decide(everything, evaluator, scale)
+    new = [found for session, found in scores.items() if session not in ledger.session_ids]
+    scales = [scale]
+    if scale is None and latest.scale is None:
+        # One night's rows can suggest another scale than last night's. Verdicts are safe to keep
+        # to. Numbers may have changed their meaning, but a batch that is too small goes nowhere.
+        scales += ["passed", "0..1"] if len(new) < min_traces else ["passed"]
+    for each in scales:
+        with suppress(CommandFailed):
+            ruling = judge.decide(everything, evaluator, each)
+            if ruling.fingerprint == latest.judge_fingerprint:
+                return ruling
+    return judge.decide(new or everything, evaluator, scale)
+
+
+async def why_nothing_is_scored(
+    scope: Scope,
+    sessions: Sequence[Session],
+    evaluations: Evaluations,
+    selection: Selection,
+    ledger: Ledger | None,
+) -> CommandFailed:
+    """A quiet night is `too-few-traces`. A name that may be mistyped is `evaluation-not-found`."""
+    name = selection.evaluation
+    if not sessions and not scope.window:
+        message = f"the cohort version {scope.label} is empty"
+        remedy = "Add sessions to it in Kitaru, or choose another version."
+        return CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=remedy)
+    if ledger and ledger.latest:  # The name is the ledger's, or the export would not have begun.
+        return _nothing_yet(scope, sessions, name)
+    if scope.window or ledger:
+        if await evaluations.newest(scope.agent_id, name, 1):
+            return _nothing_yet(scope, sessions, name)
+        others = await evaluations.newest(scope.agent_id, None, NAMES_SAMPLED)
+        if not others and (ledger or not sessions):
+            return _nothing_yet(scope, sessions, name)
+    else:
+        others = await evaluations.of(sessions[-NAMES_SAMPLED:])
+    listing = command("list", *_scope_flags(scope, selection))
+    return CommandFailed(
+        UserError.EVALUATION_NOT_FOUND,
+        f"no session of {scope.name} has an evaluation named {name}",
+        *suggest(name, {row.name for row in others}, "evaluations"),
+        remedy=f"See its evaluations with `{listing}`."
+        if others
+        else "Run an evaluator on it first.",
+    )
+
+
+def _nothing_yet(scope: Scope, sessions: Sequence[Session], name: str) -> CommandFailed:
+    unscored = f"{count_of(len(sessions), 'session')}, and none with the evaluation {name} yet"
+    return CommandFailed(
+        BatchError.TOO_FEW_TRACES,
+        f"{scope.label} has {unscored if sessions else 'no sessions'}",
+        remedy="Wait for judged sessions" + (", or widen the window." if scope.window else "."),
+    )
+
+
+def _scope_flags(scope: Scope, selection: Selection) -> list[str | None]:
+    if scope.cohort:
+        return ["--cohort", scope.cohort.id if selection.agent else selection.cohort]
+    return ["--agent", selection.agent, "--since", selection.since]
