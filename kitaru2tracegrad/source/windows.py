@@ -1,17 +1,16 @@
 """Finding an agent, and listing the sessions of a window."""
 
-import uuid
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
-from kitaru2tracegrad.errors import CommandFailed, ServerError, UserError
+from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.records import CohortVersion, Session, Window
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.cohorts import PAGE_SIZE_WITH_PAYLOADS
-from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging, where
+from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
 from kitaru2tracegrad.wording import suggest
 
 Condition = dict[str, Any]

@@ -1,11 +1,9 @@
 import hashlib
 import json
-import time
 
 import pytest
 
 from tests.harness.cli import REASON, contents, drops_in, fingerprint_in, hash_of, ingest, traces_in
-from tests.harness.proxy import Reply
 from tests.harness.seed import Agent, add_evaluator
 from tests.harness.server import NEWEST
 from tests.harness.sessions import PROMPT, agent_run, chat, llm, node, session

@@ -41,6 +41,9 @@ def test_refresh_equals_a_cold_export_after_each_kind_of_change(
     assert refreshed(cohort) == []
 
     agent.put_nodes(growing, session(llm(), llm("later", answer="Corrected."))["nodes"])
+    assert refreshed(cohort) == []
+    assert drops_in(snap)[growing] == "changed-after-judging"
+    server.sql("UPDATE evaluation SET updated = now() WHERE session_id = %s", [growing])
     assert refreshed(cohort) == [growing]
     assert traces_in(snap)[0]["output"] == "Corrected."
 
