@@ -1,16 +1,19 @@
-"""What `list` finds on a server: its cohorts, or one cohort's versions and judges."""
+"""What `list` finds on a server: its cohorts, or the judges of a cohort or a window."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.scores.identity import judge_of
-from kitaru2tracegrad.records import CohortListing
+from kitaru2tracegrad.export.scope import _session_pages, resolve
+from kitaru2tracegrad.mapping.scores.coverage import Coverage, Tally
+from kitaru2tracegrad.mapping.scores.judge import latest_scores
+from kitaru2tracegrad.records import CohortListing, Session, Window
 from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.access import Access
-from kitaru2tracegrad.source.connection import connect
+from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, Connection, connect
 from kitaru2tracegrad.source.evaluations import Evaluations
+from kitaru2tracegrad.tracegrad.contract import passes_quality_floor, text_hash
 
 
 @dataclass(frozen=True)
@@ -21,20 +24,12 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Coverage:
-    """How many sessions one judge scored under one name, and how many of them it explained."""
+class Survey:
+    """`scope` names what was looked into. A window alone has no cohort and no versions."""
 
-    evaluation: str
-    judge: str
-    data_types: Sequence[str]
-    sessions: int
-    explained: int
-
-
-@dataclass(frozen=True)
-class CohortSurvey:
-    cohort: str
-    version: int
+    scope: str
+    cohort: str | None
+    version: int | None
     sessions: int
     versions: Sequence[Version]
     evaluations: Sequence[Coverage]
@@ -48,30 +43,65 @@ def survey_server(access: Access, agent: str | None) -> list[CohortListing]:
     return asyncio.run(run())
 
 
-def survey_cohort(access: Access, reference: str, agent: str | None) -> CohortSurvey:
-    return asyncio.run(_survey_cohort(access, reference, agent))
+def survey_scope(
+    access: Access, cohort: str | None, agent: str | None, window: Window | None
+) -> Survey:
+    return asyncio.run(_survey_scope(access, cohort, agent, window))
 
 
-async def _survey_cohort(access: Access, reference: str, agent: str | None) -> CohortSurvey:
-    scored: Counter[tuple[str, str]] = Counter()
-    explained: Counter[tuple[str, str]] = Counter()
-    types = defaultdict(set)
+async def _survey_scope(
+    access: Access, cohort: str | None, agent: str | None, window: Window | None
+) -> Survey:
     async with connect(access) as server:
-        version = await cohorts.resolve(server, reference, agent)
-        versions = await cohorts.list_versions(server, version.cohort_id)
-        server.settle_jobs()
-        evaluations = Evaluations(server)
-        async for page in cohorts.session_pages(server, version):
-            rows = sorted(await evaluations.of(page), key=lambda row: (row.created, row.id))
-            latest = {(row.session_id, (row.name, judge_of(row))): row for row in rows}
-            for (_, key), row in latest.items():
-                scored[key] += 1
-                explained[key] += bool(row.rationale_hash)
-                types[key].add(row.data_type)
-    return CohortSurvey(
-        version.cohort_name,
-        version.version,
-        version.session_count,
+        scope = await resolve(server, cohort, agent, window)
+        version = scope.cohort
+        versions = await cohorts.list_versions(server, version.cohort_id) if version else []
+        # The listing runs ahead of the tallies by only this many batches, so memory stays flat.
+        slots = asyncio.Semaphore(server.settle_jobs())
+        judges, sessions = _Judges(server), 0
+        async with asyncio.TaskGroup() as group:
+            async for page in _session_pages(server, scope):
+                sessions += len(page)
+                for start in range(0, len(page), MAX_FILTER_VALUES):
+                    await slots.acquire()
+                    task = group.create_task(judges.tally(page[start : start + MAX_FILTER_VALUES]))
+                    task.add_done_callback(lambda _: slots.release())
+    return Survey(
+        scope.label,
+        version.cohort_name if version else None,
+        version.version if version else None,
+        sessions,
         [Version(each.id, each.version, each.session_count) for each in versions],
-        [Coverage(*key, sorted(types[key]), scored[key], explained[key]) for key in sorted(scored)],
+        judges.coverage(),
     )
+
+
+class _Judges:
+    """A tally for each evaluation and judge."""
+
+    def __init__(self, server: Connection) -> None:
+        self._evaluations = Evaluations(server, self._hash_of)
+        self._terse: set[str] = set()
+        self._tallies: dict[tuple[str, str], Tally] = {}
+
+    async def tally(self, sessions: Sequence[Session]) -> None:
+        by_name = defaultdict(list)
+        for row in await self._evaluations.of(sessions):
+            by_name[row.name].append(row)
+        for name, rows in by_name.items():
+            scores = latest_scores(rows)
+            for session in sessions:
+                for judge, row in scores.get(session.id, {}).items():
+                    if (name, judge) not in self._tallies:
+                        self._tallies[name, judge] = Tally(row)
+                    is_terse = row.rationale_hash in self._terse
+                    self._tallies[name, judge].add(session, row, is_terse=is_terse)
+
+    def coverage(self) -> list[Coverage]:
+        return [self._tallies[key].coverage() for key in sorted(self._tallies)]
+
+    def _hash_of(self, rationale: str) -> str:
+        hashed = text_hash(rationale)
+        if not passes_quality_floor(rationale):
+            self._terse.add(hashed)
+        return hashed

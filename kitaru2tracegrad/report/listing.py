@@ -2,18 +2,27 @@
 
 from collections.abc import Sequence
 
-from kitaru2tracegrad.export.survey import CohortSurvey
+from kitaru2tracegrad.export.survey import Survey
+from kitaru2tracegrad.mapping.scores.coverage import Coverage, NeededScale, recommend
+from kitaru2tracegrad.mapping.scores.scale import Scale
 from kitaru2tracegrad.records import CohortListing
-from kitaru2tracegrad.report.layout import Heading, table
+from kitaru2tracegrad.report.layout import Heading, table, wrap
 from kitaru2tracegrad.wording import command
 
 VERSIONS_LISTED = 10
+LABELS_WIDTH = 32
+NO_JUDGE = (
+    "None of these can be recommended as it is. tracegrad needs a judge that grades each answer"
+    " and says why in a sentence. Follow a note above, or run such an evaluator first."
+)
 
 
 def cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:
     """`flags` are those that the user's next command needs again."""
     if not found:
-        return ["There are no cohorts. Create one in Kitaru first."]
+        agent = [] if "--agent" in flags else ["--agent", "NAME"]
+        following = command("list", *agent, *flags, "--since", "7d")
+        return ["There are no cohorts. Look into an agent's recent sessions:", f"  {following}"]
     rows = [(each.name, each.agent, each.latest_version or "none") for each in found]
     header, *lines = table([("COHORT", "AGENT", "LATEST VERSION"), *rows], right=[2])
     first = next((each for each in found if each.latest_version), found[0])
@@ -29,47 +38,79 @@ def cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:
     ]
 
 
-def cohort(survey: CohortSurvey, export_command: str | None) -> list[str]:
-    rows = [(each.version, each.sessions, each.id) for each in survey.versions[:VERSIONS_LISTED]]
-    header, *lines = table([("VERSION", "SESSIONS", "ID"), *rows], right=[0, 1])
-    lines = [Heading(header), *lines]
-    if (older := len(survey.versions) - VERSIONS_LISTED) > 0:
-        lines.append(f"and {older:,} older")
-    label = f"{survey.cohort}@{survey.version}"
-    if export_command is None:
-        return [
-            *lines,
-            "",
-            f"No session of {label} has an evaluation. Run an evaluator on it first.",
-        ]
-    coverage = [
-        (
-            each.evaluation,
-            each.judge,
-            ",".join(each.data_types),
-            f"{each.sessions}/{survey.sessions} ({100 * each.sessions // survey.sessions}%)",
-            each.explained,
-        )
-        for each in survey.evaluations
-    ]
-    titles = ("EVALUATION", "JUDGE", "TYPE", "COVERAGE", "EXPLAINED")
-    header, *judged = table([titles, *coverage], right=[3, 4])
-    lines += ["", f"Evaluations of {label}:", Heading(header), *judged]
-    return [*lines, "", "Export it:", f"  {export_command}"]
-
-
-def export_command(survey: CohortSurvey, reference: str, flags: Sequence[str]) -> str | None:
-    """The export that keeps the most sessions: a trace needs a number and an explanation."""
-    if not survey.evaluations:
+def export_command(survey: Survey, flags: Sequence[str]) -> str | None:
+    """The export of the recommended judge. `flags` are those that chose the sessions."""
+    if (best := recommend(survey.evaluations)) is None:
         return None
-    best = max(
-        survey.evaluations,
-        key=lambda each: (
-            bool(each.explained and {"float", "bool"} & set(each.data_types)),
-            each.explained,
-        ),
-    )
     has_rivals = sum(each.evaluation == best.evaluation for each in survey.evaluations) > 1
     judge = ["--evaluator", best.judge] if has_rivals else []
-    selection = ["--cohort", reference, "--evaluation", best.evaluation, *judge]
-    return command("export", *selection, *flags, "-o", "snap/")
+    scale = ["--scale", best.scales[0].scale] if best.scales else []
+    return command("export", *flags, "--evaluation", best.evaluation, *judge, *scale, "-o", "snap/")
+
+
+def scope(survey: Survey, export: str | None) -> list[str]:
+    lines = _versions(survey)
+    if not survey.sessions:
+        return [*lines, f"There is no session in {survey.scope}."]
+    if not survey.evaluations:
+        advice = "Run an evaluator on it first."
+        return [*lines, f"No session of {survey.scope} has an evaluation. {advice}"]
+    titles = ("EVALUATION", "JUDGE", "TYPE", "RESULTS", "COVERAGE", "EXPLAINED", "EXPORTABLE")
+    rows = [_row(each, survey.sessions) for each in survey.evaluations]
+    header, *judged = table([(*titles, "NOTE"), *rows], right=[4, 5, 6])
+    lines += [f"Evaluations of {survey.scope}:", Heading(header), *judged, ""]
+    if (best := recommend(survey.evaluations)) is None:
+        return lines + wrap(NO_JUDGE)
+    if len(best.scales) < 2:
+        return [*lines, "Export it:", f"  {export}"]
+    likelier, other = best.scales
+    doubt = f" ({best.doubt})" if best.doubt else ""
+    instead = f"If {other.condition}, use `{_flag(other)}` instead."
+    lines += wrap(f"The results of {best.evaluation} don't show which end is better{doubt}.")
+    return [*lines, *wrap(instead), f"If {likelier.condition}, export it:", f"  {export}"]
+
+
+def _versions(survey: Survey) -> list[str]:
+    if not survey.versions:
+        return []
+    rows = [(each.version, each.sessions, each.id) for each in survey.versions[:VERSIONS_LISTED]]
+    header, *lines = table([("VERSION", "SESSIONS", "ID"), *rows], right=[0, 1])
+    if (older := len(survey.versions) - VERSIONS_LISTED) > 0:
+        lines.append(f"and {older:,} older")
+    return [Heading(header), *lines, ""]
+
+
+def _row(judge: Coverage, sessions: int) -> tuple[object, ...]:
+    return (
+        judge.evaluation,
+        judge.judge,
+        ",".join(judge.data_types),
+        _results(judge),
+        f"{judge.sessions}/{sessions} ({100 * judge.sessions // sessions}%)",
+        judge.explained,
+        judge.exportable,
+        _note(judge),
+    )
+
+
+def _results(judge: Coverage) -> str:
+    ends = dict.fromkeys(
+        str(bool(end)).lower() if judge.data_types == ["bool"] else f"{end:g}"
+        for end in (judge.lowest, judge.highest)
+        if end is not None
+    )
+    labels = "free text" if judge.labels is None else ", ".join(judge.labels)
+    labels = labels if len(labels) <= LABELS_WIDTH else f"{labels[: LABELS_WIDTH - 1]}…"
+    return "; ".join(filter(None, [" to ".join(ends), labels]))
+
+
+def _note(judge: Coverage) -> str:
+    if not judge.is_judge:
+        return "a measurement"
+    if len(judge.scales) == 1 and (condition := judge.scales[0].condition):
+        return f"needs {_flag(judge.scales[0])}, once {condition}"
+    return f"needs {' or '.join(map(_flag, judge.scales))}" if judge.scales else ""
+
+
+def _flag(needed: NeededScale) -> str:
+    return Scale.parse(needed.scale).flag

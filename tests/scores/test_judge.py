@@ -1,33 +1,7 @@
-from datetime import UTC, datetime
-
 import pytest
 
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.mapping.scores.judge import decide, latest_scores, verdict
-from kitaru2tracegrad.reasons import Drop
-from kitaru2tracegrad.records import Evaluation, Session
-
-
-def row(score=None, passed=None, *, version=1, day=1, **fields):
-    kind = {bool: "bool", float: "float", type(None): "str"}[type(score)]
-    judge = {"evaluator_name": "judge", "evaluator_version": version} if version else {}
-    known = {"data_type": kind, "score": score, "passed": passed, "rationale_hash": "why"}
-    return known | judge | {"created": datetime(2026, 1, day, tzinfo=UTC)} | fields
-
-
-def judge(*sessions, evaluator=None):
-    """Each argument is one session's row or rows. Returns the ruling, and each score or reason."""
-    scores = latest_scores(
-        Evaluation(id=f"{index}-{position}", session_id=str(index), name="quality", **fields)
-        for index, rows in enumerate(sessions)
-        for position, fields in enumerate(rows if isinstance(rows, list) else [rows])
-    )
-    ruling = decide(scores.values(), evaluator)
-    results = [
-        verdict(Session(str(index), index, "completed", ""), scores.get(str(index), {}), ruling)
-        for index in range(len(sessions))
-    ]
-    return ruling, [each.reason if isinstance(each, Drop) else each.score for each in results]
+from tests.scores.judges import judge, row
 
 
 @pytest.mark.parametrize(
@@ -121,3 +95,40 @@ def test_evaluator_chooses_a_judge():
 def test_a_deleted_evaluator_is_not_manual():
     ruling, _ = judge(row(0.5, version=None, evaluator_version_id="0000-12345678"))
     assert ruling.fingerprint == "deleted@12345678"
+
+
+def test_a_row_from_a_task_is_not_manual():
+    orphan, manual = row(0.1, version=None, task_id="task"), row(0.9, version=None)
+    assert judge([orphan, manual], evaluator="manual")[1] == [0.9]
+    ruling, results = judge([orphan, manual], evaluator="deleted")
+    assert (ruling.fingerprint, results) == ("deleted@unknown", [0.1])
+
+
+@pytest.mark.parametrize("scale", [None, "0..1", "-1..1", "1..0", "passed", "n/a,a@b,so so"])
+@pytest.mark.parametrize(
+    "who",
+    [
+        {},
+        {"version": None},
+        {"version": None, "task_id": "task"},
+        {"evaluator_name": "manual"},
+        {"evaluator_name": "team/tool-policy", "evaluator_params": {"a": 1}},
+    ],
+)
+def test_evaluator_takes_back_every_fingerprint(who, scale):
+    wanted, rival = row(0.75, True, **who), row(0.1, version=7)
+    ruling, results = judge(wanted, scale=scale)
+    for again in (scale, None):
+        chosen, found = judge([wanted, rival], evaluator=ruling.fingerprint, scale=again)
+        assert (chosen.fingerprint, found) == (ruling.fingerprint, results)
+
+
+@pytest.mark.parametrize(
+    ("rationales", "is_same"), [("aab", True), ("abb", False), ((None, None, "b"), False)]
+)
+@pytest.mark.parametrize(
+    "results", [[(0.9, True), (0.2, False), (0.1, False)], [(True,), (False,), (False,)]]
+)
+def test_a_rationale_that_serves_both_verdicts_is_noticed(results, rationales, is_same):
+    rows = [row(*each, rationale_hash=why) for each, why in zip(results, rationales, strict=True)]
+    assert judge(*rows)[0].rule.same_rationale is is_same

@@ -38,6 +38,7 @@ AMOUNTS = _ladder("""
 """)
 # A judge that could not judge. These have no place on a scale.
 ABSTENTIONS = {"n/a", "na", "not applicable", "unavailable", "unknown", "skipped", "error"}
+ORDER_UNKNOWN = "you reorder its labels from worst to best"
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,12 @@ class Choice:
 
 @dataclass(frozen=True)
 class Advice:
-    """The likelier choice comes first. Unless `is_ordered`, its labels are merely listed."""
+    """The likelier choice comes first."""
 
     choices: Sequence[Choice]
-    is_ordered: bool = True
 
     def __str__(self) -> str:
         first, *others = self.choices
-        if not self.is_ordered:
-            return f"`{first.scale.flag}` fits the results, once you put its labels worst first."
         condition = f" if {first.condition}" if first.condition else ""
         rest = "".join(f", and `{other.scale.flag}` if {other.condition}" for other in others)
         return f"`{first.scale.flag}` fits the results{condition}{rest}."
@@ -89,7 +87,7 @@ def _numbers_are_grades(evidence: Evidence, labels: set[str], by_label: Advice |
     numbers = evidence.results.numbers(ALL_NUMBERS)
     if not labels or 2 * len(evidence.scores) > len(evidence.results):
         return bool(numbers)
-    if by_label and by_label.is_ordered:
+    if by_label and by_label.choices[0].condition != ORDER_UNKNOWN:
         return False
     return bool(numbers) and (max(numbers) > 1 or all(map(float.is_integer, numbers)))
 
@@ -130,7 +128,7 @@ def _advise_labels(labels: Collection[str], evidence: Evidence) -> Advice:
         return either_way(Labels(tuple(sorted(labels, key=numerals.__getitem__))), evidence)
     if ordered := _in_order(labels, AMOUNTS):
         return either_way(ordered, evidence)
-    return Advice([Choice(Labels(tuple(sorted(labels))))], is_ordered=False)
+    return Advice([Choice(Labels(tuple(sorted(labels))), ORDER_UNKNOWN)])
 
 
 def _in_order(labels: Collection[str], ladder: dict[str, int]) -> Labels | None:

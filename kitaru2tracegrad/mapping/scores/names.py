@@ -54,7 +54,9 @@ QUALIFIER = _any_of("""
     gender racial political policy self api safety security content
 """)
 MEASURE = _any_of("score rate ratio count level prob probability check detected judge eval")
-NEGATION = _any_of("no not non never without zero anti avoids? lacks? (free|absence|lack)(of|from)")
+NEGATION = _any_of("""
+    non not no un never without zero anti avoids? lacks? (free|absence|lack)(of|from)
+""")
 # `error_free` and `cost_efficiency` are better when higher.
 RELIEF = _any_of("""
     free(ness)? less(ness)? absen(t|ce) avoid(ed|ance) resist(ant|ance) resilien(t|ce) robust(ness)?
@@ -72,7 +74,7 @@ KINDS = {
     "H": rf"{QUALIFIER}{{0,2}}{HARM}{MEASURE}?(v?\d\d?)?",
     "N": NEGATION,
     "R": RELIEF,
-    "q": QUALIFIER,
+    "q": rf"{QUALIFIER}|or|and",
 }
 WORD_BREAK = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+"
 
@@ -92,7 +94,8 @@ def hint_of(name: str) -> Hint | None:
 def _words(name: str) -> list[str]:
     spaced = re.sub(WORD_BREAK, " ", name).lower()
     joined = re.sub(rf"\b{PAIR}\b", lambda pair: pair[0].replace(" ", ""), spaced)
-    return re.sub(rf"\b(?:not?|non|un) (?={VIRTUE}\b)", "non", joined).split()
+    # `not_factual` is harm, but in `no_factual_errors` the word only qualifies the next.
+    return re.sub(rf"\b(?:not?|non) (?={VIRTUE}\b)(?!{QUALIFIER} {HARM})", "non", joined).split()
 
 
 def _kind(word: str) -> str:
