@@ -1,5 +1,6 @@
 """Named errors, grouped by whose fault they are, each with its meaning and remedy."""
 
+import errno
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
@@ -195,9 +196,16 @@ class CommandFailed(Exception):
 
 @contextmanager
 def writing_to(place: object) -> Iterator[None]:
-    """Name any failure of the disk `write-failed`."""
+    """Name any failure of the disk `write-failed`, with the remedy that fits it."""
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = "Free some space or raise the quota, then run the same command."
+        elif isinstance(error, PermissionError):
+            remedy = "Fix the permissions, then run the same command."
+        else:
+            remedy = "Check the path and its file system, or use another folder."
         message = f"cannot write to {place}: {error.strerror or error}"
-        raise CommandFailed(LocalError.WRITE_FAILED, message) from None
+        evidence = [f"at {error.filename}"] if error.filename else []
+        raise CommandFailed(LocalError.WRITE_FAILED, message, *evidence, remedy=remedy) from None

@@ -13,8 +13,16 @@ PROGRAM = "kitaru2tracegrad"
 
 
 def command(*words: object) -> str:
-    """A command of ours that is safe to paste into a shell."""
-    return shlex.join([PROGRAM, *map(str, words)])
+    """A command of ours that is safe to paste into a shell. Give each path as a `Path`."""
+    return shell_words(PROGRAM, *words)
+
+
+def shell_words(*words: object) -> str:
+    """Quote words for a shell. The path `-snap` becomes `./-snap`, or it would pass for a flag."""
+    return shlex.join(
+        f"./{word}" if hasattr(word, "__fspath__") and str(word).startswith("-") else str(word)
+        for word in words
+    )
 
 
 def count_of(count: int, noun: str) -> str:

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import click
 from kitaru2tracegrad.cli import terminal
 from kitaru2tracegrad.errors import CommandFailed
 from kitaru2tracegrad.report.layout import Heading, wrap
+from kitaru2tracegrad.wording import shell_words
 
 # A URL typed in the wrong place is echoed by the usage error.
 URL_CREDENTIALS = re.compile(r"(?<=://)\S*@")
@@ -49,9 +49,9 @@ def report_failure(failure: CommandFailed, *, as_json: bool) -> None:
 
 
 def tracegrad_command(folder: Path, manifest: Path, base_directory: Path | None = None) -> str:
-    base = ["--base-directory", str(base_directory)] if base_directory else []
-    traces = str(folder / "traces.jsonl")
-    return shlex.join(["tracegrad", "run", "--traces", traces, "--manifest", str(manifest), *base])
+    base = ["--base-directory", base_directory] if base_directory else []
+    traces = folder / "traces.jsonl"
+    return shell_words("tracegrad", "run", "--traces", traces, "--manifest", manifest, *base)
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -4,20 +4,23 @@ Files are written and flushed in a hidden `staging` folder. Renaming that to `co
 point of no return: whoever next holds the lock moves whatever is still in it into place.
 """
 
+import errno
 import fcntl
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import takewhile
 from pathlib import Path
 
 from kitaru2tracegrad.errors import (
     CommandFailed,
     LocalError,
 )
-from kitaru2tracegrad.snapshot import format
-from kitaru2tracegrad.snapshot.folder import COMMIT, WORK, require_no_foreign_files
+from kitaru2tracegrad.snapshot import format, ownership, privacy
+from kitaru2tracegrad.snapshot.folder import COMMIT, require_no_foreign_files
+
+# How file systems say that they have no such operation.
+UNSUPPORTED = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EBADF}
 
 
 class Workspace:
@@ -25,18 +28,25 @@ class Workspace:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._work = folder / WORK
+        self._work = folder / ownership.WORK
         self._staging = self._work / "staging"
         self._previous = self._work / "previous"
         self._commit = folder / COMMIT
         self.journal_path = self._work / "journal"
 
     def create(self) -> None:
-        self._work.mkdir(mode=0o700, exist_ok=True)
+        self._make(self._work)
+        privacy.hide_from_git(self._work)
+        if not os.access(self.journal_path, os.R_OK | os.W_OK):  # Root's, if it was killed.
+            self.journal_path.unlink(missing_ok=True)
+
+    def _make(self, path: Path) -> None:
+        path.mkdir(mode=privacy.OWNER_ONLY, exist_ok=path == self._work)
+        ownership.give_to_usual_writer(path, self._folder)
 
     @contextmanager
     def staged_files(self) -> Iterator[format.Files]:
-        self._staging.mkdir()
+        self._make(self._staging)
         with ExitStack() as stack:
             yield {
                 n: stack.enter_context((self._staging / n).open("w+b")) for n in format.ALL_FILES
@@ -44,11 +54,11 @@ class Workspace:
 
     def publish(self, files: format.Files) -> None:
         require_no_foreign_files(self._folder)  # Asked again: an export can take minutes.
-        self._previous.mkdir()
+        self._make(self._previous)
         for name, file in files.items():
             if (old := self._folder / name).exists():
-                with suppress(OSError):  # Not every file system has modes and hard links.
-                    shutil.copymode(old, self._staging / name)
+                ownership.copy_access(old, file.fileno())
+                with suppress(OSError):  # Not every file system has hard links.
                     os.link(old, self._previous / name)
             file.flush()
             os.fsync(file.fileno())
@@ -66,6 +76,8 @@ class Workspace:
 
     def settle(self) -> None:
         """Finish a commit that was cut off, and clear away all that is of no further use."""
+        with suppress(OSError):  # An empty one goes first, as another user's cannot be looked into.
+            self._work.rmdir()
         if self._commit.exists():
             self._move_into_place()
             # Conversations go before the commit does, as it alone makes a reuse come here.
@@ -77,8 +89,12 @@ class Workspace:
     def tidy(self) -> None:
         for leftover in (self._staging, self._previous):
             shutil.rmtree(leftover, ignore_errors=True)
-        with suppress(OSError):  # It stays while it holds a journal to resume from.
-            self._work.rmdir()
+        with suppress(OSError):
+            if self.journal_path.exists():  # It stays, to resume from.
+                ownership.give_to_usual_writer(self.journal_path, self._folder)
+            elif not any(self._commit.glob("*")):
+                (self._work / privacy.GITIGNORE).unlink(missing_ok=True)
+                self._work.rmdir()
 
     def _move_into_place(self) -> None:
         for name in format.ALL_FILES:
@@ -102,33 +118,38 @@ class Workspace:
 def locked(folder: Path) -> Iterator[Workspace]:
     """Take the folder, making it if need be. Folders made here go again if they stay empty."""
     real = Path(os.path.realpath(folder))
-    made = list(takewhile(lambda path: not path.exists(), [real, *real.parents]))
-    if not (nearest := made[-1].parent if made else real).is_dir():
-        remedy = "Give `-o` a folder, or `-` for standard output."
-        raise CommandFailed(LocalError.OUTPUT_NOT_OURS, f"{nearest} is not a folder", remedy=remedy)
-    real.mkdir(parents=True, exist_ok=True)
-    # The lock is on the folder itself, so it leaves no file and ends with the process.
-    with _descriptor(real) as descriptor:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder may have removed the folder that was opened.
-            is_locked = os.path.samestat(os.fstat(descriptor), real.stat())
-        except (BlockingIOError, FileNotFoundError):
-            is_locked = False
-        if not is_locked:
-            raise CommandFailed(
-                LocalError.SNAPSHOT_LOCKED, f"another export is writing to {folder}"
-            )
+    with ownership.naming_the_owner(), ExitStack() as stack:
+        is_new = privacy.make(real, stack)
+        # The lock is on the folder itself, so it leaves no file and ends with the process.
+        _lock(stack.enter_context(_descriptor(real)), real, folder)
+        if is_new or privacy.is_half_made(real):
+            stack.callback(privacy.remove_if_unused, real)
+            privacy.finish(real)
         workspace = Workspace(folder)
-        try:
-            workspace.settle()
-            require_no_foreign_files(folder)
-            yield workspace
-        finally:
-            workspace.tidy()
-            with suppress(OSError):
-                for path in made:
-                    path.rmdir()
+        stack.callback(workspace.tidy)
+        workspace.settle()
+        require_no_foreign_files(folder)
+        yield workspace
+
+
+def _lock(descriptor: int, real: Path, folder: Path) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # The last holder may have removed the folder that was opened.
+        is_locked = os.path.samestat(os.fstat(descriptor), real.stat())
+    except (BlockingIOError, FileNotFoundError):
+        is_locked = False
+    except OSError as error:
+        if privacy.is_half_made(real):
+            privacy.remove_if_unused(real)
+        # Without the lock, two exports could publish a mix of their files.
+        raise CommandFailed(
+            LocalError.WRITE_FAILED,
+            f"the file system of {folder} gives no locks: {error.strerror}",
+            remedy="Export to a local disk and copy the folder there, or use `-o -`.",
+        ) from None
+    if not is_locked:
+        raise CommandFailed(LocalError.SNAPSHOT_LOCKED, f"another export is writing to {folder}")
 
 
 @contextmanager
@@ -142,4 +163,8 @@ def _descriptor(folder: Path) -> Iterator[int]:
 
 def _sync(folder: Path) -> None:
     with _descriptor(folder) as descriptor:
-        os.fsync(descriptor)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in UNSUPPORTED:
+                raise

@@ -1,11 +1,14 @@
 """A snapshot's folder: opening its files together, and knowing which of them are ours."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from kitaru2tracegrad import limits
 from kitaru2tracegrad.errors import (
@@ -13,10 +16,11 @@ from kitaru2tracegrad.errors import (
     LocalError,
 )
 from kitaru2tracegrad.snapshot import format
+from kitaru2tracegrad.snapshot.ownership import WORK, naming_the_owner
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.verify import verified
+from kitaru2tracegrad.wording import shell_words
 
-WORK = ".kitaru2tracegrad"
 COMMIT = Path(WORK, "commit")
 # A live commit is five renames, so this is ample.
 COMMIT_WAIT_SECONDS = 1.0
@@ -47,7 +51,7 @@ def _remedy(folder: Path, failure: CommandFailed) -> str:
     if failure.error is LocalError.SNAPSHOT_NOT_FOUND and (folder / WORK).exists():
         return "An export to this folder failed or is still running. Run it again to resume."
     if folder.name in format.ALL_FILES:
-        return f"Give the snapshot's folder: {folder.parent}"
+        return f"Give the snapshot's folder: {shell_words(folder.parent)}"
     return failure.remedy
 
 
@@ -56,12 +60,36 @@ def is_settled(folder: Path) -> bool:
     return not os.path.lexists(folder / COMMIT)
 
 
+@naming_the_owner()
 def holds_snapshot(folder: Path) -> bool:
     """Whether there is a snapshot of ours, whole or not."""
     if not (folder / format.FINGERPRINT).is_file():
         return False
-    with (folder / format.FINGERPRINT).open("rb") as file:
-        return format.is_ours(file.read(limits.USER_FILE_BYTES))
+    fingerprint = _start_of(folder / format.FINGERPRINT)
+    return format.is_ours(fingerprint) or (_is_blank(fingerprint) and _has_our_data(folder))
+
+
+def _is_blank(fingerprint: bytes) -> bool:
+    """Whether it is empty, zeroed, or cut off before it says whose it is."""
+    return b'{"generator":"kitaru2tracegrad"'.startswith(re.sub(rb"[\s\0]+", b"", fingerprint))
+
+
+def _has_our_data(folder: Path) -> bool:
+    """Traces prove nothing, as anyone may write them. Only we write these two shapes."""
+    first_session = _start_of(folder / format.SESSIONS).partition(b"\n")[0]
+    drops = _start_of(folder / format.DROPS)
+    for shape, raw in ((format.SessionLine, first_session), (format.Drops, drops)):
+        with suppress(ValidationError):
+            shape.model_validate_json(raw)
+            return True
+    return False
+
+
+def _start_of(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(limits.USER_FILE_BYTES)
 
 
 def require_no_foreign_files(folder: Path) -> None:

@@ -39,10 +39,15 @@ def verified(files: format.Files, place: object) -> Snapshot:
             if n not in files
         )
         if files.keys() >= set(format.DATA_FILES):
-            damage += (
-                SnapshotDamage(name, None, "its SHA-256 is not the recorded one")
+            changed = [
+                name
                 for name in format.DATA_FILES
                 if format.file_checksum(files[name]) != fingerprint.files.get(name)
+            ]
+            _require_own_line_ends(files, changed, place)
+            damage += (
+                SnapshotDamage(name, None, "its SHA-256 is not the recorded one")
+                for name in changed
             )
             snapshot = _read_data(files, fingerprint)
             if not damage:
@@ -54,14 +59,35 @@ def verified(files: format.Files, place: object) -> Snapshot:
     )
 
 
+def _require_own_line_ends(files: format.Files, names: list[str], place: object) -> None:
+    converted = []
+    for name in names:
+        files[name].seek(0)
+        numbers = (n for n, raw in enumerate(files[name], start=1) if raw.endswith(b"\r\n"))
+        if first := next(numbers, None):
+            converted.append(str(SnapshotDamage(name, first, "it ends in CRLF, not LF")))
+    if converted:
+        raise CommandFailed(
+            LocalError.SNAPSHOT_CORRUPT,
+            f"the snapshot in {place} has CRLF line ends, which a copy or a checkout gave it:",
+            *converted,
+            remedy="Copy it again unchanged (for git, put `* -text` in its .gitattributes), "
+            "or run the export again with `--refresh`.",
+        )
+
+
 def _read_fingerprint(
     files: format.Files, place: object, damage: list[SnapshotDamage]
 ) -> format.Fingerprint:
     files[FINGERPRINT].seek(0)
     raw = files[FINGERPRINT].read(limits.USER_FILE_BYTES)
+    if not raw:
+        raise SnapshotDamage(FINGERPRINT, None, "the file is empty")
     try:
         fields = orjson.loads(raw)
     except orjson.JSONDecodeError as error:
+        if "memory" in error.msg:
+            raise
         raise SnapshotDamage(FINGERPRINT, error.lineno, f"not JSON ({error.msg})") from None
     if not format.is_ours(raw) or not isinstance(fields, dict):
         raise CommandFailed(

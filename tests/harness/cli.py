@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PROGRAM = Path(sys.executable).with_name("kitaru2tracegrad")
@@ -49,6 +49,15 @@ class Cli:
         """The same, with these variables set, or unset where None."""
         merged = (self.environment | variables).items()
         return Cli(self.cwd, {k: v for k, v in merged if v is not None}, self.program)
+
+    def sabotaged(self, blow, step):
+        """The same, under `sabotage.py`."""
+        script = Path(__file__).with_name("sabotage.py")
+        return replace(self, program=(sys.executable, script, blow, str(step)))
+
+    def under(self, *wrapper):
+        """The same, started by another program."""
+        return replace(self, program=(*wrapper, *self.program))
 
 
 def export_arguments(cohort, *flags):

@@ -1,11 +1,14 @@
 """Run the command, and strike just before its Nth change to the disk.
 
 Usage: python sabotage.py kill|fail|terminate N ARGUMENTS...  Each change is logged to stderr.
+With no-directory-sync or no-locks, that operation always fails, and N is its errno.
 """
 
 import errno
+import fcntl
 import os
 import signal
+import stat
 import sys
 
 from kitaru2tracegrad.cli import main
@@ -26,6 +29,19 @@ def watch(event, arguments):
             os.kill(os.getpid(), signal.SIGKILL if blow == "kill" else signal.SIGTERM)
 
 
+def refuse(*_):
+    raise OSError(int(step), os.strerror(int(step)))
+
+
+def sync_files_only(descriptor, sync=os.fsync):
+    (refuse if stat.S_ISDIR(os.fstat(descriptor).st_mode) else sync)(descriptor)
+
+
 sys.dont_write_bytecode = True
-sys.addaudithook(watch)
+if blow == "no-directory-sync":
+    os.fsync = sync_files_only
+elif blow == "no-locks":
+    fcntl.flock = refuse
+else:
+    sys.addaudithook(watch)
 main()

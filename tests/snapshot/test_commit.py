@@ -1,20 +1,12 @@
+import errno
 import fcntl
 import os
 import resource
 import shutil
-import sys
-from dataclasses import replace
 
 import pytest
 
 from tests.harness.cli import contents, export_arguments, traces_in
-from tests.harness.programs import ROOT
-
-
-def sabotaged(cli, blow, step):
-    return replace(
-        cli, program=(sys.executable, ROOT / "tests/harness/sabotage.py", blow, str(step))
-    )
 
 
 def changes(done):
@@ -33,7 +25,7 @@ def each_step(request, cli, cohort, snap, tmp_path):
     def strike(blow, step):
         shutil.rmtree(snap, ignore_errors=True)
         shutil.copytree(start, snap)
-        return sabotaged(cli, blow, step).export(cohort, "--refresh", code=None)
+        return cli.sabotaged(blow, step).export(cohort, "--refresh", code=None)
 
     def strike_each(blow):
         steps = changes(strike(blow, 0))
@@ -80,6 +72,25 @@ def test_a_full_disk_is_write_failed(cli, cohort, snap):
     assert len(traces_in(snap)) == 6
 
 
+@pytest.mark.parametrize("number", [errno.EINVAL, errno.ENOTSUP])
+def test_a_file_system_without_directory_sync_is_written_to(cli, cohort, snap, number):
+    cli.sabotaged("no-directory-sync", number).export(cohort)
+    assert len(traces_in(snap)) == 6
+
+
+def test_a_failing_disk_is_not_taken_for_a_full_or_a_simple_one(cli, cohort, snap):
+    stderr = cli.sabotaged("no-directory-sync", errno.EIO).export_fails("write-failed", 4, cohort)
+    assert "space" not in stderr and contents(snap) == {}
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS, errno.EBADF])
+def test_a_file_system_without_locks_is_named(offline, tmp_path, number):
+    lockless = offline.sabotaged("no-locks", number)
+    stderr = lockless.export_fails("write-failed", 4, "any", "-o", "new/snap")
+    assert "gives no locks" in stderr and "space" not in stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_three_exports_at_once(cli, cohort, snap, tmp_path):
     running = [cli.start(*export_arguments(cohort, "--refresh")) for _ in range(3)]
     results = [(process.communicate()[1], process.returncode) for process in running]
@@ -92,12 +103,13 @@ def test_a_held_lock_stops_a_writer_but_no_reader(offline, stored):
     descriptor = os.open(stored, os.O_RDONLY)
     fcntl.flock(descriptor, fcntl.LOCK_EX)
     offline.export_fails("snapshot-locked", 4, "support-production", "--refresh")
-    offline.export("support-production")
+    offline.export("support-production", "--multi-turn", "collapse")
     os.close(descriptor)
 
 
 def test_reuse_writes_nothing_so_the_folder_may_be_read_only(offline, stored):
-    assert changes(sabotaged(offline, "fail", 1).export("support-production")) == []
+    reuse = offline.sabotaged("fail", 1).export("support-production", "--multi-turn", "collapse")
+    assert changes(reuse) == []
 
 
 def test_a_symlinked_folder_keeps_its_link_its_files_and_their_modes(cli, cohort, snap, tmp_path):

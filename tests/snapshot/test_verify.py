@@ -46,6 +46,32 @@ def test_damage_is_named_by_file_and_line(offline, stored, name, old, new, place
     assert place in offline.fails("snapshot-corrupt", 1, "verify", stored)
 
 
+@pytest.mark.parametrize("pattern", ["*", "drops.json", "sessions.jsonl"])
+def test_a_copy_with_crlf_line_ends_is_told_so(offline, stored, pattern):
+    for path in stored.glob(pattern):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert "CRLF" in offline.fails("snapshot-corrupt", 1, "verify", stored).splitlines()[0]
+
+
+@pytest.mark.parametrize("remains", [b"", b"\n", bytes(900), b'{\n  "gener'])
+def test_refresh_repairs_a_blank_fingerprint(cli, cohort, snap, remains):
+    cli.export(cohort)
+    before = contents(snap)
+    (snap / "fingerprint.json").write_bytes(remains)
+    assert "--refresh" in cli.export_fails("snapshot-corrupt", 4, cohort)
+    cli.export(cohort, "--refresh")
+    assert contents(snap) == before
+
+
+def test_a_blank_fingerprint_does_not_make_other_files_ours(offline, stored):
+    (stored / "fingerprint.json").write_text("")
+    for name in ("drops.json", "sessions.jsonl"):
+        (stored / name).write_text('{"session_id": "mine"}\n')
+    before = contents(stored)
+    offline.fails("output-not-ours", 4, *REUSE, "--refresh")
+    assert contents(stored) == before
+
+
 def test_nothing_of_a_damaged_snapshot_is_used(offline, stored):
     traces = stored / "traces.jsonl"
     traces.write_text("".join(traces.read_text().splitlines(keepends=True)[:-1]))
