@@ -4,6 +4,8 @@ import gc
 import logging
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -15,6 +17,7 @@ from kitaru2tracegrad.cli import (
     init,
     interrupts,
     listing,
+    memory,
     show,
     terminal,
     verify,
@@ -41,20 +44,37 @@ class Program(click.Group):
             _refuse_repeats(click.Context(command, ctx, name, resilient_parsing=True), arguments)
         return name, command, arguments
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _naming_failures():  # `--help` and `--version` are printed from here.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
-        # Caught here because click would end both with exit code 1, which means a failed check.
-        try:
+        with _naming_failures(), memory.naming_exhaustion():
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise CommandFailed(
-                Interruption.INTERRUPTED, "stopped by a signal; no snapshot has changed"
-            ) from None
-        except OSError as error:  # Every other file's errors are named where they arise.
-            terminal.discard(sys.stdout)
-            if isinstance(error, BrokenPipeError):
-                return 0
-            message = f"cannot write to standard output: {error.strerror}"
-            raise CommandFailed(LocalError.WRITE_FAILED, message) from None
+
+
+@contextmanager
+def _naming_failures() -> Iterator[None]:
+    """Click would end each of these with exit code 1, which means a failed check."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise CommandFailed(
+            Interruption.INTERRUPTED, "stopped by a signal; no snapshot has changed"
+        ) from None
+    except OSError as error:  # Every other file's errors are named where they arise.
+        terminal.discard(sys.stdout)
+        if isinstance(error, BrokenPipeError):
+            raise click.exceptions.Exit from None
+        message = f"cannot write to standard output: {error.strerror}"
+        remedy = "Send it to a pipe, or to a file that can be written and has room."
+        raise CommandFailed(LocalError.WRITE_FAILED, message, remedy=remedy) from None
+    except UnicodeEncodeError as error:  # From a file's name, such as a manifest's template.
+        if error.encoding == "utf-8":
+            raise
+        message = f"a name has characters that this locale's encoding ({error.encoding}) lacks"
+        remedy = "Set `PYTHONUTF8=1`, or use a UTF-8 locale."
+        raise CommandFailed(UserError.USAGE, message, remedy=remedy) from None
 
 
 def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
@@ -86,13 +106,14 @@ def program() -> None:
 
 
 def main() -> None:
+    terminal.prepare()
     interrupts.arm()
     gc.set_threshold(50_000)  # Imports and replies make many objects, and almost no cycles.
     logging.disable()  # Libraries log URLs and session text, unescaped.
     try:
         sys.exit(program(prog_name=PROGRAM, standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        terminal.say(*error.format_message().splitlines())
         sys.exit(UserError.USAGE.exit_code)
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else PROGRAM

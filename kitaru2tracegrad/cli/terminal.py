@@ -1,17 +1,43 @@
 """The one way out to a terminal or a log. Text from sessions never acts on either."""
 
+import codecs
+import io
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import TextIO
 
 import click
 
-from kitaru2tracegrad.report.layout import Heading
+from kitaru2tracegrad.report.layout import LOG_WIDTH, Heading, Prose, fit, hanging_indent
 
 CONTROLS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+MIN_WIDTH = 20
+# The marks that we draw with, for a locale that lacks them.
+PLAIN_MARKS = str.maketrans({"█": "#", "…": "..."})
+
+
+def prepare() -> None:
+    """Make the standard streams safe to use, however the command was started."""
+    # The next file to be opened would take a closed stream's number, and get what is written
+    # there. Each stand-in is read-only, so that output is still known to be lost.
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        name = ("stdin", "stdout", "stderr")[descriptor]
+        setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
+    os.close(descriptor)
+    codecs.register_error("plain", _in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="plain")
+
+
+def _in_ascii(error: UnicodeError) -> tuple[bytes, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(PLAIN_MARKS).encode("ascii", "backslashreplace"), error.end
 
 
 def printable(text: str) -> str:
@@ -20,11 +46,25 @@ def printable(text: str) -> str:
 
 def show(*lines: str, err: bool = False) -> None:
     """Write lines to standard output. A line break within one is shown as an escape."""
-    styled = (
-        click.style(printable(line), bold=True) if isinstance(line, Heading) else printable(line)
-        for line in lines
-    )
-    click.echo("\n".join(styled), err=err, color=False if os.environ.get("NO_COLOR") else None)
+    width = _width(sys.stderr if err else sys.stdout)
+    text = "\n".join(piece for line in lines for piece in _laid_out(line, width))
+    click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def _width(stream: TextIO) -> int | None:
+    """None for a log, whose reader's width is not known."""
+    asked = os.environ.get("COLUMNS", "").strip()
+    columns = int(asked) if re.fullmatch("[0-9]{1,5}", asked) else 0
+    if not columns and stream.isatty():
+        columns = os.get_terminal_size(stream.fileno()).columns or LOG_WIDTH
+    return max(columns, MIN_WIDTH) if columns else None
+
+
+def _laid_out(line: str, width: int | None) -> Iterator[str]:
+    width = width or (LOG_WIDTH if isinstance(line, Prose) else None)
+    text = printable(line)
+    for piece in fit(text, width, hanging_indent(line)) if width else [text]:
+        yield click.style(piece, bold=True) if isinstance(line, Heading) else piece
 
 
 def say(*lines: str) -> None:

@@ -39,16 +39,18 @@ def _listed(found: list[Change]) -> list[str]:
     shown = found[:CHANGES_LISTED]
     if all(change.old is None and change.new is None for change in shown):
         return wrap(numbers([change.number for change in shown], len(found)), "  ")
-    lines = [
-        f"  {f'#{change.number}':8}"
-        + (
-            f"{_shown(change.new)}, with a new rationale"
-            if change.old == change.new
-            else f"{_shown(change.old, 'in batch')} -> {_shown(change.new, 'in batch')}"
-        )
-        for change in shown
-    ]
+    lines = [f"  {f'#{change.number}':8}{_change(change.old, change.new)}" for change in shown]
     return lines + [f"  and {len(found) - len(shown):,} more"] * (len(found) > len(shown))
+
+
+def _change(old: Value, new: Value) -> str:
+    if isinstance(old, float) and isinstance(new, float):
+        # Three decimals, or as many as it takes to tell the two apart.
+        places = next((n for n in range(3, 18) if round(old, n) != round(new, n)), 3)
+        old, new = round(old, places), round(new, places)
+    if old == new:
+        return f"{_shown(new)}, with a new rationale"
+    return f"{_shown(old, 'in batch')} -> {_shown(new, 'in batch')}"
 
 
 def _moved(old: Value, new: Value) -> list[str]:

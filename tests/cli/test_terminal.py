@@ -12,9 +12,9 @@ import pytest
 from tests.harness.cli import export_arguments, traces_in
 
 
-def on_a_terminal(cli, *arguments):
+def on_a_terminal(cli, *arguments, columns=80):
     screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
+    termios.tcsetwinsize(terminal, (24, columns))
     output = b""
     with cli.start(*arguments, stdout=terminal, stderr=terminal) as process:
         os.close(terminal)
@@ -35,11 +35,23 @@ def test_a_terminal_gets_a_bar_and_bold_and_a_log_gets_neither(cli, cohort):
     assert b"\r" not in logged and b"\x1b" not in logged
 
 
+@pytest.mark.parametrize("columns", [45, 70])
+def test_prose_fills_the_terminals_width(offline, stored, columns):
+    plain = offline.but(COLUMNS=None, NO_COLOR="1")
+    shown = on_a_terminal(plain, "show", "snap", "multi-turn", columns=columns)
+    assert columns - 15 < max(map(len, shown.splitlines())) <= columns
+
+
 def test_a_closed_pipe_ends_quietly(cli, cohort):
     cli.export(cohort)
     reader, writer = os.pipe()
     os.close(reader)
-    for arguments in (["cat", "snap"], ["show", "snap"], export_arguments(cohort, "-o", "-")):
+    for arguments in (
+        ["--help"],
+        ["cat", "snap"],
+        ["show", "snap"],
+        export_arguments(cohort, "-o", "-"),
+    ):
         assert "rror" not in cli.run(*arguments, stdout=writer).stderr
     os.close(writer)
 
@@ -110,4 +122,4 @@ def test_shell_completion(offline):
 def test_help_and_reuse_leave_the_slow_imports_out(offline, stored):
     profiled = offline.but(PYTHONPROFILEIMPORTTIME="1")
     assert "pydantic" not in profiled.run("--help").stderr
-    assert "httpx" not in profiled.export("support-production").stderr
+    assert "httpx" not in profiled.export("support-production", "--multi-turn", "collapse").stderr
