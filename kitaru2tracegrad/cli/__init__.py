@@ -13,6 +13,7 @@ from kitaru2tracegrad import __version__
 from kitaru2tracegrad.cli import (
     cat,
     diff,
+    done,
     export,
     init,
     interrupts,
@@ -92,6 +93,7 @@ def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
         export.export,
         show.show,
         init.init,
+        done.done,
         verify.verify,
         cat.cat,
         diff.diff,
