@@ -74,6 +74,7 @@ class Node:
     model: str | None
     requested_model: str | None
     tool_name: str | None
+    trace_id: str | None
     input_text_selector: str | None
     output_text_selector: str | None
     system_prompt_selector: str | None

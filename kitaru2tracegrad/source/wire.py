@@ -94,6 +94,7 @@ class NodeFields(Row):
     model: str | None
     requested_model: str | None
     tool_name: str | None
+    trace_id: str | None
     input_text_selector: str | None
     output_text_selector: str | None
     system_prompt_selector: str | None
@@ -116,6 +117,7 @@ class NodeFields(Row):
             self.model,
             self.requested_model,
             self.tool_name,
+            self.trace_id,
             self.input_text_selector,
             self.output_text_selector,
             self.system_prompt_selector,
