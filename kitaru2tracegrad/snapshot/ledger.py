@@ -43,7 +43,8 @@ class Ledger:
 
     @classmethod
     def load(cls, path: Path) -> "Ledger":
-        return cls(path, path.exists(), _parse(path, _read(path)))
+        batches = _parse(path, _read(path))
+        return cls(path, path.exists(), batches)
 
     @cached_property
     def session_ids(self) -> frozenset[str]:
@@ -84,8 +85,8 @@ class Ledger:
 def record(path: Path, snapshot: Snapshot) -> int:
     """Add the sessions of the batch that the ledger lacks, and return how many they are."""
     made, prompt_hash = snapshot.fingerprint, snapshot.batch_prompt_hash
+    Ledger.load(path)  # Anything but a ledger is refused before it is opened for writing.
     if prompt_hash is None:
-        Ledger.load(path)  # There is nothing to add, but damage is still worth an error.
         return 0
     target = Path(os.path.realpath(path))  # A link to the ledger stays a link.
     with writing_to(path), _locked(target):
