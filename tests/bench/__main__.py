@@ -1,143 +1,93 @@
 """Run the benchmark and print its tables in Markdown. `--help` lists the parts."""
 
 import argparse
+import json
 import os
-import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
 
 from tests.bench import cohorts
 from tests.bench.large_snapshot import write_large_snapshot
+from tests.bench.timing import Bench, header, row
 from tests.harness.postgres import postgres
-from tests.harness.programs import ROOT, python_environment
-from tests.harness.proxy import proxy_for
 from tests.harness.server import NEWEST, OLDEST, kitaru_server
 
-HERE = Path(__file__).parent
 LATENCY_SECONDS = 0.15
-# A child's peak memory starts at its parent's, so a small process does the measuring.
-MEASURE = """\
-import os, sys, time
-started = time.perf_counter()
-quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
-_, status, usage = os.wait4(child, 0)
-print(time.perf_counter() - started, usage.ru_maxrss / 1000)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
-
-
-class Timing(NamedTuple):
-    seconds: float
-    megabytes: float
-    requests: int
-
-    def __str__(self):
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB, {self.requests:,} req"
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def header(*titles):
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
-
-
-class Bench:
-    def __init__(self, server, scratch, repeats):
-        self.server, self.scratch, self.repeats = server, Path(scratch), repeats
-        # A plain install, as a user has it, with the SDK that the baseline needs for this server.
-        self.bin = python_environment(
-            f"bench-{server.version}", f"kitaru=={server.version}", str(ROOT)
-        )
-        reinstall = ["install", "--quiet", ROOT]
-        subprocess.run([self.bin / "pip", *reinstall], check=True)
-        self.url = server.url
-        self.agent_runs = cache(partial(cohorts.load, server, cohorts.runs(4, 1500)))
-
-    def time(self, program, *arguments):
-        environment = self.server.environment() | {"KITARU_API_URL": self.url}
-        before = self.server.count_requests()
-        command = [sys.executable, "-S", "-c", MEASURE, self.bin / program, *map(str, arguments)]
-        done = subprocess.run(
-            command, env=environment, cwd=self.scratch, stdout=subprocess.PIPE, check=True
-        )
-        return Timing(*map(float, done.stdout.split()), self.server.count_requests() - before)
-
-    def medians(self, *contestants):
-        """Run the contestants in turn, several times over."""
-        rounds = [[run() for run in contestants] for _ in range(self.repeats)]
-        return [statistics.median_low(timings) for timings in zip(*rounds, strict=True)]
-
-    def export(self, cohort, *flags, cold=True):
-        if cold:
-            shutil.rmtree(self.scratch / cohort, ignore_errors=True)
-        selection = ["--cohort", cohort, "--evaluation", "quality", "-o", cohort]
-        return self.time("kitaru2tracegrad", "export", "--quiet", *selection, *flags)
-
-    def race(self, label, cohort, target="", jobs=8):
-        url = self.url
-        with proxy_for(self.server) as recorder:  # This run also warms the server's caches.
-            self.url = recorder.url
-            self.export(cohort)
-        self.url = url
-        (self.scratch / "paths").write_text("\n".join(recorder.paths))
-        baseline, ours, floor = self.medians(
-            partial(self.time, "python", HERE / "baseline.py", cohort),
-            partial(self.export, cohort),
-            partial(self.time, "python", HERE / "floor.py", "paths", jobs),
-        )
-        ratio = f"{baseline.seconds / ours.seconds:.1f}x"
-        row(label, baseline, ours, ratio, target, f"{floor.seconds:.2f} s")
-        return baseline
+RACE = ("workload", "baseline", "export", "speed-up", "floor")
 
 
 def fetch(bench):
-    header("workload", "baseline", "export", "speed-up", "target", "floor")
-    bench.race("1,000 one-call chats", cohorts.load(bench.server, cohorts.runs(0, 0), 1000), "2x")
-    runs = bench.agent_runs(1000)
-    baseline = bench.race("1,000 agent runs", runs, "2x")
-    for label, flags, target in (("`--refresh`", ["--refresh"], "10x"), ("reuse", [], "50x")):
-        [ours] = bench.medians(partial(bench.export, runs, *flags, cold=False))
-        row(f"the same, {label}", "", ours, f"{baseline.seconds / ours.seconds:.1f}x", target, "")
-    bench.race("the same, 30% judged", bench.agent_runs(1000, 0.3), "4x")
-    with proxy_for(bench.server) as proxy:
-        proxy.reset(lambda _: time.sleep(LATENCY_SECONDS))
-        bench.url = proxy.url
-        bench.race("the same, 150 ms away", runs, "3.5x", jobs=32)
-        bench.url = bench.server.url
-    bench.race("200 heavy runs", cohorts.load(bench.server, cohorts.runs(14, 6000), 200), "1.5x")
+    header(*RACE)
+    bench.race("1,000 one-call chats", partial(bench.load, cohorts.runs(0, 0), 1000))
+    runs = partial(bench.agent_runs, 1000)
+    if baseline := bench.race("1,000 agent runs", runs):
+        for label, flags in (("`--refresh`", ["--refresh"]), ("reuse", [])):
+            [ours] = bench.medians(partial(bench.export, runs(), *flags, cold=False))
+            row(f"the same, {label}", "", ours, ours.speed_up(baseline), "")
+    bench.race("the same, 30% judged", partial(runs, 0.3))
+    with bench.through_proxy(LATENCY_SECONDS):
+        bench.race("the same, 150 ms away", runs, jobs=32)
+    bench.race("200 heavy runs", partial(bench.load, cohorts.runs(14, 6000), 200))
+    bench.race("50 agent runs", partial(bench.agent_runs, 50))
 
 
 def shapes(bench):
-    header("workload", "baseline", "export", "speed-up", "target", "floor")
+    header(*RACE)
     for label, pattern in (("LangGraph", "langgraph-*"), ("all producers", "*.json")):
-        bench.race(
-            f"1,000 fixtures, {label}", cohorts.load(bench.server, cohorts.recorded(pattern), 1000)
-        )
-    bench.race("50 agent runs", bench.agent_runs(50))
+        bench.race(f"1,000 fixtures, {label}", partial(bench.load, cohorts.recorded(pattern), 1000))
+    (bench.scratch / "template.md").write_text(cohorts.TEMPLATE)
+    bench.race(
+        "1,000 templated chats, `--template --with-tools`",
+        partial(bench.load, cohorts.templated_chats(), 1000),
+        *("--template", "template.md", "--with-tools", "--min-traces", 1000),
+    )
+
+
+def sample(bench):
+    """The baseline has no sample, so it fetches them all."""
+    header(*RACE)
+    runs = partial(bench.agent_runs, 10_000)
+    bench.race("`--sample 200` of 10,000 agent runs", runs, "--since", "7d", "--sample", 200)
+
+
+def nightly(bench):
+    """A night's export and `done`, where 30% are judged and the ledger holds 100,000 others."""
+    header("sessions in the window", "`export --sample 200`", "`done`", "`list`")
+    ledger = bench.scratch / "ledger.jsonl"
+    done = partial(bench.time, "kitaru2tracegrad", "done", "--ledger", ledger)
+    for count in (50, 50_000):
+        if not bench.wants(label := f"{count:,} sessions"):
+            continue
+        name = bench.agent_runs(count, 0.3)
+        export = partial(bench.export, name, "--since", "7d", "--sample", 200, "--ledger", ledger)
+        ledger.unlink(missing_ok=True)
+        export()
+        done(name)
+        line = json.loads(ledger.read_text())
+        batches = ([str(uuid.uuid4()) for _ in range(200)] for _ in range(500))
+        ledger.write_text("".join(json.dumps(line | {"session_ids": b}) + "\n" for b in batches))
+        listing = partial(bench.time, "kitaru2tracegrad", "list", "--agent", name, "--since", "7d")
+        [exported, listed] = bench.medians(export, listing)
+        row(label, exported, done(name), listed)
 
 
 def scale(bench):
-    header("agent runs", "export", "`--refresh`")
+    header("workload", "export", "`--refresh`")
     for count in (1000, 10_000):
-        cohort = bench.agent_runs(count)
-        [cold] = bench.medians(partial(bench.export, cohort))
-        row(
-            f"{count:,}",
-            cold,
-            *bench.medians(partial(bench.export, cohort, "--refresh", cold=False)),
-        )
+        if bench.wants(label := f"{count:,} agent runs"):
+            export = partial(bench.export, bench.agent_runs(count))
+            row(label, *bench.medians(export, partial(export, "--refresh", cold=False)))
+
+
+def memory(bench):
+    """Once, as the peak hardly varies and the server needs minutes to send 3 GB."""
+    header("workload", "export, `--jobs 32`")
+    cohort = bench.load([cohorts.huge_session(nodes=25_000, megabytes=93)], 32)
+    row("32 sessions of 93 MB in 25,000 nodes", bench.export(cohort, "--jobs", 32))
 
 
 def offline(bench):
@@ -146,49 +96,51 @@ def offline(bench):
         write_large_snapshot(bench.scratch / str(size), size)
     header("command", *(f"{size:,} traces" for size in sizes))
     for command in ("--help", "verify {0}", "show {0}", "show {0} 4811", "cat {0}", "diff {0} {0}"):
+        if not bench.wants(label := f"`{command.format('DIR')}`"):
+            continue
         runs = (partial(bench.time, "kitaru2tracegrad", *command.format(n).split()) for n in sizes)
-        cells = (f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in bench.medians(*runs))
-        row(f"`{command.format('DIR')}`", *cells)
+        row(label, *(f"{t.seconds:.2f} s, {t.megabytes:.0f} MB" for t in bench.medians(*runs)))
 
 
 def jobs(bench):
     """What each `--jobs` gains, and what it costs another user of the server."""
     header("`--jobs`", "loopback", "another user waits", "150 ms away", "another user waits")
     cohort = bench.agent_runs(1000)
-    with proxy_for(bench.server) as proxy, ThreadPoolExecutor() as pool:
-        proxy.reset(lambda _: time.sleep(LATENCY_SECONDS))
-        for count in (4, 8, 16, 32, 64, None):
-            cells = []
-            for url in (bench.server.url, proxy.url):
-                bench.url = url
-                export = pool.submit(bench.export, cohort, *(["--jobs", count] if count else []))
-                waits = []
-                while not export.done():
-                    started = time.perf_counter()
-                    bench.server.call("GET", "/agents?size=1")
-                    waits.append(time.perf_counter() - started)
-                    time.sleep(0.25)
-                cells += [
-                    f"{export.result().seconds:.1f} s",
-                    f"{statistics.median(waits) * 1000:.0f} ms",
-                ]
-            row(count or "default", *cells)
-    bench.url = bench.server.url
+
+    def beside_another_user(*flags):
+        with ThreadPoolExecutor() as pool:
+            export, waits = pool.submit(bench.export, cohort, *flags), []
+            while not export.done():
+                started = time.perf_counter()
+                bench.server.call("GET", "/agents?size=1")
+                waits.append(time.perf_counter() - started)
+                time.sleep(0.25)
+        return f"{export.result().seconds:.1f} s", f"{statistics.median(waits) * 1000:.0f} ms"
+
+    for count in filter(bench.wants, ("4", "8", "16", "32", "64", "default")):
+        flags = [] if count == "default" else ["--jobs", count]
+        nearby = beside_another_user(*flags)
+        with bench.through_proxy(LATENCY_SECONDS):
+            row(count, *nearby, *beside_another_user(*flags))
 
 
 def main():
-    parts = {part.__name__: part for part in (fetch, shapes, scale, offline, jobs)}
+    every_part = (fetch, shapes, sample, nightly, scale, memory, offline, jobs)
+    parts = {part.__name__: part for part in every_part}
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
     parser.add_argument("--part", action="append", choices=parts, help="default: all")
+    parser.add_argument("--row", action="append", help="only the rows whose label holds this text")
     parser.add_argument("--server", choices=(NEWEST, OLDEST), default=NEWEST)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    if options.row and not options.part:
+        parser.error("--row needs its --part")
     with (
         postgres() as port,
         kitaru_server(port, options.server) as server,
         tempfile.TemporaryDirectory() as scratch,
     ):
-        bench = Bench(server, scratch, options.repeats)
+        bench = Bench(server, scratch, options.repeats, options.row)
         print(f"Kitaru {server.version}, {os.cpu_count()} cores, median of {options.repeats}")
         for name in options.part or parts:
             parts[name](bench)

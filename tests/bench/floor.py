@@ -22,7 +22,7 @@ def fetch(path):
     )
     response = local.connection.getresponse()
     response.read()
-    assert response.status == 200
+    assert response.status == (422 if path.endswith("size=0") else 200)  # The probe for a cache.
 
 
 with ThreadPoolExecutor(int(sys.argv[2])) as pool:

@@ -84,7 +84,7 @@ def test_five_nights(shell, server, tmp_path):
 
     def night(code=0):
         """The batch that tracegrad finished, if any."""
-        latest = tmp_path / "runs" / str(len(os.listdir(tmp_path / "runs")))
+        latest = tmp_path / "runs" / str(len([*tmp_path.glob("runs/*")]))
         said = shell.run("nightly.sh", code=code).stdout
         assert ("A quiet night" in said) == (code == 0 and not latest.exists())
         return set(batch_in(latest)) if latest.exists() else None
