@@ -106,10 +106,12 @@ def _results(judge: Coverage) -> str:
 
 def _note(judge: Coverage) -> str:
     if not judge.is_judge:
-        return "a measurement"
+        return "a measurement, not a judge"
     if len(judge.scales) == 1 and (condition := judge.scales[0].condition):
         return f"needs {_flag(judge.scales[0])}, once {condition}"
-    return f"needs {' or '.join(map(_flag, judge.scales))}" if judge.scales else ""
+    if judge.scales:
+        return f"needs {' or '.join(map(_flag, judge.scales))}"
+    return "counts by its verdicts" if judge.by_verdicts else ""
 
 
 def _flag(needed: NeededScale) -> str:

@@ -13,11 +13,11 @@ MARGIN = " " * 9
 
 def judge(summary: Summary) -> list[str]:
     rule = summary.score_rule
-    sentences = [*_reading(rule)]
+    sentences = _reading(rule)
     if rule.contradicts_verdicts:
         sentences += ["On this scale failures score above passes. Is it the wrong way round?"]
     if rule.advice and OFF_THE_SCALE & summary.source_drops.keys():
-        sentences += [rule.advice]
+        sentences += [f"{rule.advice}."]
     if rule.same_rationale:
         sentences += ["Passes and failures have the same rationale."]
         sentences += ["tracegrad learns nothing from it, so prefer a judge that explains."]
@@ -34,7 +34,7 @@ def _reading(rule: ScoreRule) -> list[str]:
             steps = (f"{label} {rank / (len(labels) - 1):.2g}" for rank, label in enumerate(labels))
             return [f"Labels are read as scores: {', '.join(steps)}."]
         case None if rule.reason:
-            verdicts = "Scores are 1 for passed and 0 for failed, since the judge's own are"
+            verdicts = "Only verdicts count, 1 for passed and 0 for failed, as the scores are"
             return [verdicts, f"no quality scale: {rule.reason}."]
         case None:
             return ["Scores are read as given: 0 or a failure is worst, 1 or a pass best."]

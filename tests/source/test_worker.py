@@ -1,13 +1,30 @@
 """Scores that a real Kitaru worker wrote."""
 
+import json
+import os
 import re
 import subprocess
+from collections import defaultdict
 
 import pytest
 
-from tests.harness.cli import fingerprint_in, traces_in
+from kitaru2tracegrad.source.connection import where
+from tests.harness.cli import REASON, fingerprint_in, traces_in
+from tests.harness.programs import CACHE, python_environment
 from tests.harness.seed import add_evaluator
-from tests.harness.sessions import chat
+from tests.harness.sessions import chat, llm, node, session
+from tests.scores.judges import judge, row
+
+RESULT_FIELDS = (
+    "name",
+    "evaluator_name",
+    "data_type",
+    "score",
+    "value",
+    "passed",
+    "min_score",
+    "max_score",
+)
 
 # Like Kitaru's built-in checks, it counts faults, so 0 passes.
 EVALUATOR = b"""
@@ -20,6 +37,78 @@ def evaluate(session, banned):
 """
 
 
+# The parameters under which one session passes every check, and the other fails it.
+CHECKS = {
+    "kitaru/output-contract": {"expected": {"answer": "Yes."}, "required_paths": ["/answer"]},
+    "kitaru/resource-budget": {"max_nodes": 3},
+    "kitaru/tool-policy": {"required_tools": ["lookup"], "forbidden_tools": ["refund"]},
+    "kitaru/model-policy": {"allowed_models": ["small"]},
+    "kitaru/workflow-conformance": {"expected_tools": ["lookup"]},
+}
+
+
+def run_worker(server, members, evaluators, home, **variables):
+    body = {"input_session_ids": members, "evaluators": evaluators}
+    job = server.call("POST", "/evaluations", body)
+    options = ["--job-id", job["id"], "--poll-interval", "0.2", "--timeout", "600"]
+    environment = server.environment() | {"HOME": home, "XDG_CACHE_HOME": home} | variables
+    command = [server.bin / "kitaru", "worker", "start", *options, "--concurrency", "2"]
+    subprocess.run(command, env=environment, cwd=home, check=True)
+
+
+@pytest.mark.both_servers
+def test_no_built_in_evaluator_exports_a_misleading_score(
+    cli, server, agent, snap, tmp_path_factory
+):
+    def tool(key, name, **fields):
+        return node(key, "tool_call", name=name, tool_name=name, inputs={}, **fields)
+
+    healthy = session(
+        tool("a", "lookup", outputs="found"), llm(cost="0.01"), outputs={"answer": "Yes."}
+    )
+    faults = [tool(key, "refund", status="failed", error="denied") for key in "abc"]
+    faulty = session(*faults, llm(model="large", cost="0.9"), outputs={"other": 1})
+    members = [agent.add_session(record) for record in (healthy, faulty)]
+    cohort = agent.add_cohort(members)["name"]
+    listed = server.call("GET", "/evaluators", params={"size": 1000})["items"]
+    built_in = {each["name"] for each in listed if each["name"].startswith("kitaru/")}
+    assert built_in > CHECKS.keys()
+    # The worker installs the evaluators' package with uv.
+    path = os.pathsep.join([str(python_environment("uv", "uv")), os.environ["PATH"]])
+    evaluators = [{"evaluator": name, "params": CHECKS.get(name, {})} for name in built_in]
+    home = tmp_path_factory.mktemp("worker")
+    run_worker(server, members, evaluators, home, PATH=path, UV_CACHE_DIR=CACHE / "uv-downloads")
+
+    by_result = defaultdict(list)
+    for member in members:
+        for stored in server.call(
+            "GET", "/evaluations", params=where(session_id=member) | {"size": 1000}
+        )["items"]:
+            by_result[stored["evaluator_name"], stored["name"]].append(stored)
+    assert {evaluator for evaluator, _ in by_result} == built_in
+    for rows in by_result.values():
+        records = [{key: each[key] for key in RESULT_FIELDS if key in each} for each in rows]
+        # Also alone, as in a cohort of failures, where no comparison shows the direction.
+        for some in (records, records[:1], records[1:]):
+            _, found = judge(*(row() | each for each in some))
+            scores = [each if isinstance(each, float) else None for each in found]
+            assert scores == [each["passed"] for each in some], some
+
+    def export(evaluator, name, *flags):
+        selection = ["--cohort", cohort, "--evaluation", name, "--evaluator", evaluator]
+        report = cli.run("export", *selection, "-o", "snap", "--refresh", *flags).stderr
+        return report, [trace["judge"]["score"] for trace in traces_in(snap)]
+
+    assert export("kitaru/cost", "cost", "--min-traces", 0)[1] == []
+    assert export("kitaru/tool-health", "failed_calls", "--min-traces", 0)[1] == []
+    report, scores = export("kitaru/tool-policy", "required_tools")
+    assert scores == [1.0, 0.0]
+    assert "Passes and failures have the same rationale" in report
+    assert (
+        json.loads(cli.run("list", "--cohort", cohort, "--json").stdout)["export_command"] is None
+    )
+
+
 @pytest.mark.both_servers
 def test_a_workers_scores_reruns_and_parameters(cli, proxy, server, agent, snap, tmp_path_factory):
     name, _ = add_evaluator(server, script=EVALUATOR)
@@ -28,14 +117,7 @@ def test_a_workers_scores_reruns_and_parameters(cli, proxy, server, agent, snap,
 
     def evaluate(banned):
         evaluators = [{"evaluator": name, "params": {"banned": banned}}]
-        job = server.call(
-            "POST", "/evaluations", {"input_session_ids": members, "evaluators": evaluators}
-        )
-        home = str(tmp_path_factory.mktemp("worker"))
-        options = ["--job-id", job["id"], "--poll-interval", "0.2", "--timeout", "120"]
-        environment = server.environment() | {"HOME": home, "XDG_CACHE_HOME": home}
-        command = [server.bin / "kitaru", "worker", "start", *options]
-        subprocess.run(command, env=environment, cwd=home, check=True)
+        run_worker(server, members, evaluators, tmp_path_factory.mktemp("worker"))
 
     evaluate("Sorry")
     evaluate("Sorry")
@@ -51,3 +133,16 @@ def test_a_workers_scores_reruns_and_parameters(cli, proxy, server, agent, snap,
     [second] = set(re.findall(r"--evaluator (\S+)", refusal)) - {first.removesuffix("/passed")}
     cli.export(cohort, "--refresh", "--evaluator", second)
     assert [trace["judge"]["score"] for trace in traces_in(snap)] == [0.0, 1.0]
+
+
+@pytest.mark.parametrize("server", ["oldest"], indirect=True)
+def test_a_deleted_evaluators_rows_are_not_manual(cli, server, agent, tmp_path_factory):
+    members = [agent.add_session(chat())]
+    names = [add_evaluator(server, script=EVALUATOR)[0] for _ in range(2)]
+    evaluators = [{"evaluator": name, "params": {"banned": "Sorry"}} for name in names]
+    run_worker(server, members, evaluators, tmp_path_factory.mktemp("worker"))
+    # Kitaru 0.24 does this when an evaluator is deleted. The schema of 0.27 would not allow it.
+    server.sql("UPDATE evaluation SET evaluator_version_id = NULL WHERE session_id = %s", members)
+    agent.add_score(members[0], score=0.5, explanation=REASON)
+    refusal = cli.export_fails("ambiguous-evaluation", 2, agent.add_cohort(members))
+    assert "--evaluator deleted@" in refusal and "--evaluator manual " in refusal

@@ -59,7 +59,7 @@ class Advice:
         first, *others = self.choices
         condition = f" if {first.condition}" if first.condition else ""
         rest = "".join(f", and `{other.scale.flag}` if {other.condition}" for other in others)
-        return f"`{first.scale.flag}` fits the results{condition}{rest}."
+        return f"`{first.scale.flag}` fits the results{condition}{rest}"
 
 
 def advise(evidence: Evidence, declared: Scale | None = None) -> Advice | None:

@@ -14,7 +14,7 @@ from kitaru2tracegrad.mapping.scores.direction import Evidence
 from kitaru2tracegrad.mapping.scores.identity import judge_of
 from kitaru2tracegrad.mapping.scores.judge import changed_after_judging
 from kitaru2tracegrad.mapping.scores.results import Results
-from kitaru2tracegrad.mapping.scores.scale import Labels, Scale
+from kitaru2tracegrad.mapping.scores.scale import Labels, Scale, Verdicts
 from kitaru2tracegrad.records import Evaluation, Session
 
 
@@ -41,6 +41,8 @@ class Coverage:
     labels: Sequence[str] | None
     exportable: int
     scales: Sequence[NeededScale]
+    # True where its verdicts replace its scores.
+    by_verdicts: bool
     # False for what merely measures, such as a cost.
     is_judge: bool
     # Why a lower score may be the better, where nothing settles that.
@@ -85,6 +87,7 @@ class Tally:
             labels=None if self._all.has_free_text else labels,
             exportable=_placed(self._usable, scale),
             scales=[NeededScale(str(choice.scale), choice.condition) for choice in choices],
+            by_verdicts=isinstance(scale, Verdicts),
             is_judge=is_judge,
             doubt=evidence.doubt.why if evidence.doubt and evidence.scale is None else None,
         )
@@ -105,7 +108,13 @@ def recommend(judges: Sequence[Coverage]) -> Coverage | None:
     most = max((each.exportable for each in usable), default=0)
     return max(
         (each for each in usable if 2 * each.exportable >= most),
-        key=lambda each: (not each.doubt, len(each.scales) < 2, each.exportable, not each.scales),
+        key=lambda each: (
+            not each.doubt,
+            len(each.scales) < 2,
+            each.exportable,
+            not each.by_verdicts,
+            not each.scales,
+        ),
         default=None,
     )
 

@@ -10,7 +10,7 @@ from kitaru2tracegrad.mapping.scores.scale import AsGiven, Scale, Verdicts
 from kitaru2tracegrad.records import DataType, Evaluation
 
 BUILT_IN_PREFIX = "kitaru/"
-BUILT_IN = "Kitaru's built-in evaluators measure, and only their verdicts judge"
+BUILT_IN = "a built-in evaluator's scores are measurements"
 BARE_NUMBERS: tuple[DataType, ...] = ("float", "bool")
 
 

@@ -132,7 +132,8 @@ def _rule(
 def _off_the_scale(row: Evaluation, rule: ScoreRule) -> dict[str, object]:
     facts = {"data_type": row.data_type, "score": row.score, "passed": row.passed}
     label = next(iter(Results([row]).labels), None)  # Not if it is free text.
-    more = {"label": label, "scale": rule.scale or rule.reason, "advice": rule.advice}
+    problem = rule.advice and f"not on the scale; {rule.advice}"
+    more = {"label": label, "scale": rule.scale or rule.reason, "problem": problem}
     return {**facts, **{key: value for key, value in more.items() if value}}
 
 
