@@ -25,13 +25,16 @@ VIRTUE = _any_of(r"""
 # Whole words, so that `harmony`, `costume`, `bleak` and `default` are none of them.
 # Only a stem that no innocent word holds has `\w*` around it.
 HARM = _any_of(rf"""
-    \w*hall?ucin\w* \w*toxicit\w* toxic(ness)? \w*jailbr(eak|oke)\w* fabricat\w* confabulat\w*
-    bias(es|ed|ness)? leak(s|ed|y|age|ages|ing)? err(ors?|ored|oneous)? harm(s|ed|ful|fulness)?
-    fail(s|ed|ing|ures?)? faults? faulty defects? defective bugs? buggy mistakes? wrong(ness)? bad
+    \w*hall?ucin\w* \w*toxicit\w* toxic\w* \w*jailbr(eak|oke)\w* fabricat\w* confabulat\w*
+    bias(es|ed|ing|ness)? leak(s|ed|y|ages?|ing|iness)? err(s|ors?|ored|oneous)? bad(ness)?
+    harm(s|ed|ing|ful\w*)? attacks? expos(ed|ure) hostil(e|ity) aggressi\w* distress\w* slurs?
+    defam\w* cheat(s|ed|ing)? hacking scheming misbehav\w* misclassif\w* malformed broken stuck
+    looping disagree\w* moderation madeup outofscope negativ(ity|esentiment) falseclaims?
+    fail(s|ed|ing|ures?)? faults? faulty defects? defective bugs? buggy mistakes? wrong(ness)?
     exceptions? crash(es|ed)? violat\w* breach(es|ed)? risk(s|y|iness)? danger(s|ous)?
-    threat(s|ening)? hazard(s|ous)? pii nsfw
-    profan\w* obscen\w* vulgar(ity)? offensive(ness)? insult(s|ing)?
-    abus(e|es|ive) harass\w* hate(ful|speech)? racis[mt] sexis[mt] sexual misogyn\w* stereotyp\w*
+    threat(s|ening)? hazard(s|ous)? pii nsfw profan\w* obscen\w* vulgar(ity)? offensive(ness)?
+    insult(s|ing)? misogyn\w* stereotyp\w*
+    abus(e|es|ive) harass\w* hate(ful|speech)? racis[mt] sexis[mt] sexual
     discriminat(ion|ory) violen(t|ce) malicious(ness)? criminal(ity)? illicit fraud(ulent)? scams?
     spam(my|miness)? phishing injections? injected vulnerab\w* exfiltrat\w* misuse plagiari\w*
     misinform\w* disinform\w* mislead\w* decept\w* deceit\w* lies lying manipulati(on|ve)
@@ -46,14 +49,18 @@ HARM = _any_of(rf"""
 COST = _any_of(r"""
     \w*latenc\w* cost(s|ly)? spend(ing)? spent expenses? expensive usd dollars cents tokens
     token(count|usage) durations? elapsed delay(s|ed)? slow(ness)? timeouts? retry retries ttft
-    seconds secs milliseconds millis ms (response|run|wait|wall)time timeto\w*
+    seconds secs milliseconds millis ms (response|run|wait|wall|execution)time time(to\w*|taken)
+    lag prices?
 """)
 # Words that names are built from, also without a separator: `haspii`, `errorrate`.
 QUALIFIER = _any_of("""
     is has was contains any num total avg mean max data prompt secret info privacy factual tool
-    gender racial political policy self api safety security content
+    gender racial political policy self api safety security content age system llm token model over
 """)
-MEASURE = _any_of("score rate ratio count level prob probability check detected judge eval")
+MEASURE = _any_of("""
+    score rate ratio count level pct percent prob probability check detect(ed|or|ion) judge eval
+    metric flag risk
+""")
 NEGATION = _any_of("""
     non not no un never without zero anti avoids? lacks? (free|absence|lack)(of|from)
 """)
@@ -61,13 +68,15 @@ NEGATION = _any_of("""
 RELIEF = _any_of("""
     free(ness)? less(ness)? absen(t|ce) avoid(ed|ance) resist(ant|ance) resilien(t|ce) robust(ness)?
     prevent(ed|ion) mitigat(ed|ion) handl(ed|ing) recover(y|ed) efficien(t|cy) effective(ness)?
+    correctness appropriate(ness)? fixed
 """)
 
 
 # Words that have their meaning only as a pair.
 PAIR = _any_of(r"""
-    off\s(topic|brand|policy) false\s(positive|negative)s? token\s(count|usage) time\sto
-    (response|run|wait|wall)\stime (free|absence|lack)\s(of|from)
+    off\s(topic|brand|policy) false\s(positive|negative)s? token\s(count|usage) time\s(to|taken)
+    made\sup out\sof\sscope negative\ssentiment false\sclaims?
+    (response|run|wait|wall|execution)\stime (free|absence|lack)\s(of|from)
 """)
 KINDS = {
     "C": rf"{QUALIFIER}{{0,2}}{COST}{MEASURE}?(v?\d\d?)?",
