@@ -9,9 +9,7 @@ from kitaru2tracegrad.wording import count_of
 
 @click.command(short_help="Add a snapshot's batch to the ledger, once tracegrad has run it.")
 @options.folder
-@click.option(
-    "--ledger", type=options.PATH, required=True, metavar="FILE", help="Created if it is missing."
-)
+@options.ledger("Created if it is missing.", required=True)
 @options.as_json
 def done(folder: Path, ledger: Path, as_json: bool) -> None:
     """Add a snapshot's batch to the ledger, so that `export --ledger` leaves its sessions out.

@@ -83,9 +83,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Take sessions in a fixed random order until the batch has N traces.",
 )
-@click.option(
-    "--ledger", type=PATH, metavar="FILE", help="Leave out the sessions of batches that are done."
-)
+@options.ledger("Leave out the sessions of batches that are done.")
 @click.option(
     "--multi-turn",
     type=click.Choice(["transcript", "collapse", "last-turn", "drop"]),

@@ -1,6 +1,7 @@
 """Flags and argument types that several commands share."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,16 @@ def window(command: Callable[..., Any]) -> Callable[..., Any]:
     ):
         command = click.option(flag, type=Name(), metavar=metavar, help=meaning)(command)
     return command
+
+
+def ledger(meaning: str, *, required: bool = False) -> Callable[..., Any]:
+    def expand(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+        """A shell leaves the ~ of `--ledger=~/ledger.jsonl` as it is."""
+        return path and Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+
+    return click.option(
+        "--ledger", type=PATH, required=required, metavar="FILE", callback=expand, help=meaning
+    )
 
 
 def require_scope(cohort: str | None, agent: str | None, since: str | None) -> None:

@@ -24,7 +24,6 @@ from kitaru2tracegrad.snapshot.read import AsRecorded, Snapshot
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.snapshot.verify import verified
-from kitaru2tracegrad.snapshot.write import write_snapshot
 from kitaru2tracegrad.source.access import Access
 
 
@@ -101,8 +100,9 @@ class Export:
 
     def _build(self, files: format.Files, journal: Journal, previous: Snapshot | None) -> Snapshot:
         self.gates.evaluation(self.selection.evaluation)
-        # Importing Kitaru takes longer than a reuse.
+        # These imports take longer than a reuse.
         from kitaru2tracegrad.export.fetch import fetch
+        from kitaru2tracegrad.snapshot.write import write_snapshot
 
         with closing(self.progress):
             fetched = fetch(

@@ -34,7 +34,7 @@ def overview(summary: Summary, folder: Path | None) -> list[str]:
         *labelled("Judge", scores.judge(summary)),
         *labelled("Losses", traces.losses(summary)),
         *labelled("Scores", _histogram(summary)),
-        *labelled("Trends", _trends(summary)),
+        *labelled("Batch", _detectable_change(summary)),
         *labelled("Models", _models(summary)),
         *labelled("Prompts", traces.prompts(summary)),
         *traces.varying(summary),
@@ -67,16 +67,13 @@ def _scope(summary: Summary) -> list[str]:
     return lines
 
 
-def _trends(summary: Summary) -> list[str]:
+def _detectable_change(summary: Summary) -> list[str]:
     if (change := summary.detectable_change) is None:
         return []
     if change > 1 - FAILURE_RATE:
-        return ["A batch of this size is too small to show any change."]
+        return ["too small to show any change in a failure rate"]
     points = count_of(max(1, round(100 * change)), "point")
-    return [
-        f"From a failure rate of {FAILURE_RATE:.0%}, batches of this size can show a change",
-        f"of about {points} or more.",
-    ]
+    return [f"can show a change of about {points} from a failure rate of {FAILURE_RATE:.0%}"]
 
 
 def _histogram(summary: Summary) -> list[str]:

@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -169,3 +169,6 @@ def _replace(path: Path, content: bytes) -> None:
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
+    with suppress(OSError), ExitStack() as stack:  # Not every file system syncs a folder.
+        stack.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
+        os.fsync(folder)

@@ -1,6 +1,7 @@
 """Evaluations, by session or in bulk, each with its evaluator's parameters."""
 
 import asyncio
+import sys
 from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -91,17 +92,20 @@ class Evaluations:
 
         unknown = {row.task_id for row in rows if row.task_id and row.evaluator_params is None}
         job_of_task = {task.id: task.job_id for task in await _batched(batch, sorted(unknown))}
-        params_by_run: dict[tuple[str, str | None], dict[str, Any] | None] = {}
-        completed = []
-        for row in rows:
-            if (task_id := row.task_id) and task_id in job_of_task:
-                # A job runs an evaluator version with one set of parameters, so one task tells.
-                run = (job_of_task[task_id], row.evaluator_version_id)
-                if run not in params_by_run:
-                    params_by_run[run] = await self._task_params(task_id)
-                row = replace(row, evaluator_params=params_by_run[run])
-            completed.append(row)
-        return completed
+        # A job runs an evaluator version with one set of parameters, so one task tells.
+        runs: dict[tuple[str, str | None], asyncio.Task[dict[str, Any] | None]] = {}
+        lookups = {}
+        async with asyncio.TaskGroup() as group:
+            for row in rows:
+                if (task_id := row.task_id) and task_id in job_of_task:
+                    run = (job_of_task[task_id], row.evaluator_version_id)
+                    if run not in runs:
+                        runs[run] = group.create_task(self._task_params(task_id))
+                    lookups[row.id] = runs[run]
+        return [
+            replace(row, evaluator_params=lookups[row.id].result()) if row.id in lookups else row
+            for row in rows
+        ]
 
     async def evaluator_id(self, name: str | None) -> str | None:
         if name is None:
@@ -111,6 +115,8 @@ class Evaluations:
 
     def _record(self, row: EvaluationRow) -> Evaluation:
         fields = dict(vars(row))
+        for repeated in ("name", "evaluator_name", "evaluator_version_id"):
+            fields[repeated] = fields[repeated] and sys.intern(fields[repeated])
         return Evaluation(rationale_hash=self._keep(fields.pop("explanation")), **fields)
 
     def _keep(self, explanation: str | None) -> str | None:

@@ -113,7 +113,7 @@ def test_a_ledger_as_editors_save_it_and_behind_a_link(offline, stored, ledger, 
     real.chmod(0o640)
     ledger.unlink()
     ledger.symlink_to(real)
-    offline.run(*DONE)
+    offline.but(HOME=str(tmp_path)).run("done", "snap", "--ledger=~/ledger.jsonl")
     assert [each["session_ids"] for each in lines_of(real)] == [[first], [second], rest]
     assert real.stat().st_mode & 0o777 == 0o640
 
