@@ -12,70 +12,103 @@ from kitaru2tracegrad.reasons import Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 
+# Part of each key, so that a journal left by a release with another layout is not misread.
+JOURNAL_LAYOUT = 2
+
 
 class ReadingCache:
-    """A reading holds while the stamp, the mapping, the options and the server's version do."""
+    """A reading holds while the stamp, the mapping, the options and the server's version do.
+
+    Without `reuse`, `previous` gives no text, and only tells what became of a session before.
+    """
 
     def __init__(
-        self, journal: Journal, previous: Snapshot | None, options: TextOptions, server_version: str
+        self,
+        journal: Journal,
+        previous: Snapshot | None,
+        options: TextOptions,
+        server_version: str,
+        *,
+        reuse: bool = True,
     ) -> None:
         self._journal = journal
         self._terms = (MAPPING_VERSION, options.key, server_version)
         self._provisional: dict[str, Drop] = {}
-        self._previous = None
-        if previous:
+        self._entries = previous.entries if previous else {}
+        self._reusable = None
+        if previous and reuse:
             made = previous.fingerprint
             if self._terms == (made.mapping_version, made.text_options, made.server.version):
-                self._previous = previous
+                self._reusable = previous
                 self._previous_prompt = lru_cache(maxsize=4)(previous.prompt)
 
     def __contains__(self, session: Session) -> bool:
-        if self._unchanged(session) or session.id in self._provisional:
+        if self._reusable_entry(session) or session.id in self._provisional:
             return True
         key = self._key(session)
-        return key in self._journal and self._is_whole(self._journal.get(key))
+        if key not in self._journal:
+            return False
+        # A reading's prompt has a line of its own, which can fail its check alone.
+        stored = self._journal.get(key)
+        return stored["kind"] == "drop" or stored["prompt_key"] in self._journal
+
+    def had_trace(self, session: Session) -> bool:
+        """Whether the last snapshot holds a trace of the session as it is now."""
+        entry = self._unchanged(session)
+        return bool(entry and entry.trace)
+
+    def was_unsent(self, session: Session) -> bool:
+        entry = self._unchanged(session)
+        return bool(entry and entry.source_reason is SourceReason.SERVER_CANNOT_SEND)
 
     def put(self, session: Session, result: Reading | Drop) -> None:
         if isinstance(result, Drop) and result.provisional:
             self._provisional[session.id] = result
-        elif isinstance(result, Drop):
-            self._journal.put(self._key(session), [result.reason, result.detail])
+            return
+        stored: dict[str, Any]
+        if isinstance(result, Drop):
+            stored = {"kind": "drop", "reason": result.reason, "detail": result.detail}
         else:
-            prompt_key = self._journal.put_text(result.prompt)
-            texts = [result.input, result.output, result.model]
-            losses = list(result.losses.items())
-            self._journal.put(self._key(session), [prompt_key, *texts, result.origins, losses])
+            stored = {
+                "kind": "reading",
+                "prompt_key": self._journal.put_text(result.prompt),
+                "input": result.input,
+                "output": result.output,
+                "model": result.model,
+                "origins": result.origins,
+                "losses": list(result.losses.items()),
+            }
+        self._journal.put(self._key(session), stored)
         self._journal.holds_progress = True
 
     def get(self, session: Session) -> Reading | Drop:
-        if self._previous and (entry := self._unchanged(session)):
-            return self._from_snapshot(self._previous, entry)
+        if self._reusable and (entry := self._reusable_entry(session)):
+            return self._from_snapshot(self._reusable, entry)
         if session.id in self._provisional:
             return self._provisional[session.id]
         stored = self._journal.get(self._key(session))
-        if len(stored) == 2:
-            return Drop(SourceReason(stored[0]), stored[1])
-        prompt_key, question, answer, model, origins, losses = stored
+        if stored["kind"] == "drop":
+            return Drop(SourceReason(stored["reason"]), stored["detail"])
         return Reading(
-            self._journal.get(prompt_key),
-            question,
-            answer,
-            model,
-            {field: tuple(Origin(*each) for each in found) for field, found in origins.items()},
-            {Loss(loss): detail for loss, detail in losses},
+            self._journal.get(stored["prompt_key"]),
+            stored["input"],
+            stored["output"],
+            stored["model"],
+            {f: tuple(Origin(*each) for each in found) for f, found in stored["origins"].items()},
+            {Loss(loss): detail for loss, detail in stored["losses"]},
         )
 
-    def _is_whole(self, stored: list[Any]) -> bool:
-        """A reading's prompt has a line of its own, which can fail its check alone."""
-        return len(stored) == 2 or stored[0] in self._journal
-
     def _key(self, session: Session) -> str:
-        terms = repr((session.id, session.updated, self._terms))
+        terms = repr((JOURNAL_LAYOUT, session.id, session.updated, self._terms))
         return hashlib.sha256(terms.encode()).hexdigest()[:32]
 
     def _unchanged(self, session: Session) -> Entry | None:
-        entry = self._previous.entries.get(session.id) if self._previous else None
-        return entry if entry and entry.nodes_read and entry.updated == session.updated else None
+        entry = self._entries.get(session.id)
+        return entry if entry and entry.updated == session.updated else None
+
+    def _reusable_entry(self, session: Session) -> Entry | None:
+        entry = self._unchanged(session) if self._reusable else None
+        return entry if entry and entry.nodes_read else None
 
     def _from_snapshot(self, snapshot: Snapshot, entry: Entry) -> Reading | Drop:
         if entry.drop and entry.source_reason:

@@ -1,32 +1,33 @@
-"""One HTTP request through Kitaru's own client and login, with its outcome sorted by kind."""
+"""One HTTP request, with its outcome sorted by kind."""
 
 import asyncio
 import json
-import os
+import ssl
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, aclosing
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import urlencode
 
 import httpx
 import orjson
-from kitaru.client import KitaruAPIClient, get_server_url
-from kitaru.client.exceptions import APIError, KitaruClientError
 
-from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import (
-    CommandFailed,
-    ServerError,
-)
-from kitaru2tracegrad.source.access import public_url
+from kitaru2tracegrad import __version__, limits
+from kitaru2tracegrad.errors import CommandFailed, ServerError
+from kitaru2tracegrad.source.login import Login, reading_settings
+from kitaru2tracegrad.source.memory import Claim
+from kitaru2tracegrad.wording import PROGRAM
 
 CONNECT_TIMEOUT = 5.0
-# Replies past this size are read one at a time, so that memory doesn't grow with `--jobs`.
-LARGE_REPLY_BYTES = 4 * limits.MEBIBYTE
-# A replica that lags would serve old nodes under a new `updated` stamp. Older servers ignore this.
-HEADERS = {"Prefer": "consistency=strong"}
+# A reply that comes more slowly than this counts as silence.
+MIN_BYTES_PER_SECOND = 1024
+HEADERS = {
+    "User-Agent": f"{PROGRAM}/{__version__}",
+    "Cache-Control": "no-cache, no-store",
+    # A replica that lags would serve old nodes under a new `updated` stamp.
+    "Prefer": "consistency=strong",
+}
 
 
 class PassingServerError(Exception):
@@ -36,13 +37,38 @@ class PassingServerError(Exception):
         super().__init__(what)
         self.status = status
         self.retry_after = retry_after
+        self.error = ServerError.SERVER_ERROR if status else ServerError.SERVER_UNREACHABLE
+        self.remedy = ""
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == 429
+
+
+class WrongReply(PassingServerError):
+    """A whole reply that does not answer the request. Neither its size nor a session is why."""
+
+    def __init__(
+        self, what: str, remedy: str = "", error: ServerError = ServerError.SERVER_ERROR
+    ) -> None:
+        super().__init__(what, 200)
+        self.error = error
+        self.remedy = remedy
+
+
+class ForeignReply(WrongReply):
+    """Something else answered in Kitaru's place, such as a maintenance page."""
+
+    def __init__(self, answer: str) -> None:
+        remedy = "Wait until Kitaru is back behind its gateway, then run the same command."
+        super().__init__(f"its reply is not Kitaru's: {answer}", remedy)
 
 
 class ServerRefusal(CommandFailed):
-    """A status that no retry will change."""
+    """A status of Kitaru's own that no retry will change."""
 
-    def __init__(self, status: int, message: str, remedy: str = "") -> None:
-        super().__init__(ServerError.SERVER_ERROR, message, remedy=remedy)
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(ServerError.SERVER_ERROR, message)
         self.status = status
 
 
@@ -55,126 +81,121 @@ class Oversized(Exception):
 
 
 class Client:
-    def __init__(self, server: str | None, pool_size: int) -> None:
-        with _reading_settings():
-            url = (server or os.environ.get("KITARU_API_URL") or get_server_url() or "").strip()
-        if not url:
-            raise CommandFailed(ServerError.SERVER_NOT_CONFIGURED, "no Kitaru server is configured")
-        self.url = public_url(url)
-        # A key from a file or a CI secret often ends in a line break. Kitaru prefers the token.
-        token, key = (os.environ.get(f"KITARU_API_{n}", "").strip() for n in ("TOKEN", "KEY"))
-        secret = token or key
-        if not (secret.isascii() and secret.isprintable()):
-            message = "KITARU_API_KEY or KITARU_API_TOKEN holds characters that no key has"
-            raise CommandFailed(ServerError.NOT_AUTHENTICATED, message)
-        password = urlsplit(url).password or ""
-        self._secrets = [secret, password, unquote(password)]
-        with _reading_settings():
-            self._kitaru = KitaruAPIClient(url, secret or None, retries=0, pool_size=pool_size)
-        self._large_reply = asyncio.Lock()
+    def __init__(self, server: str | None, cleanup: AsyncExitStack) -> None:
+        self._login = Login(server, cleanup)
+        self.url = self._login.url
+        self._cleanup = cleanup
+        with reading_settings():
+            # Loading the certificates is slow. A context without any trusts nobody.
+            self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            if self.url.startswith("https:"):
+                self._tls = httpx.create_ssl_context()
+        # Each has one connection, as httpx's pool polls all of its sockets on every request.
+        self._idle: list[httpx.AsyncClient] = []
 
-    async def aclose(self) -> None:
-        await self._kitaru.close()
-
-    async def get(
-        self, path: str, params: Mapping[str, Any], timeout: float, max_bytes: int
-    ) -> tuple[Any, int]:
-        """Return the parsed reply and its size in bytes."""
-        # The public `request()` reads any size of body, and its errors hide `Retry-After`.
-        stream = self._kitaru._http.stream(
-            "GET",
-            # Given whole, as httpx would parse a base, a path and parameters one by one.
-            f"{self.url}/api/v1{path}?{urlencode(params)}".removesuffix("?"),
-            headers=HEADERS,
-            auth=self._kitaru._auth,
-            timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
-        )
+    async def get(self, path: str, params: Mapping[str, Any], timeout: float, claim: Claim) -> Any:
+        """Return the parsed reply, whose bytes are added to `claim`."""
+        url = f"{self.url}/api/v1{path}?{urlencode(params)}".removesuffix("?")
+        http = self._idle.pop() if self._idle else self._open()
         try:
-            # httpx times each read, so a reply that trickles needs a limit of its own.
-            async with asyncio.timeout(20 * timeout), stream as response:
-                body = await self._read(response, max_bytes)
-        except (httpx.TimeoutException, TimeoutError):
-            raise PassingServerError("it timed out") from None
-        except httpx.ConnectError as error:
-            raise PassingServerError(f"it cannot be connected to ({self._scrub(error)})") from None
+            async with asyncio.timeout(timeout) as deadline:
+                request = http.build_request("GET", url)
+                async with aclosing(await http.send(request, stream=True)) as response:
+                    body = await _read(response, claim, deadline, timeout)
         except (httpx.RequestError, OSError) as error:
-            raise PassingServerError(f"the connection broke ({type(error).__name__})") from None
-        except KitaruClientError as error:  # From renewing a token.
-            if isinstance(error, APIError) and _may_pass(error.status_code):
-                raise PassingServerError(
-                    f"the login got HTTP {error.status_code}", error.status_code
-                ) from None
-            message = f"the login to {self.url} could not be renewed"
+            raise self._transport_failure(error) from None
+        except self._login.renewal_errors as error:
+            if _may_pass(status := getattr(error, "status_code", 0)):
+                raise PassingServerError(f"the login got HTTP {status}", status) from None
+            message = f"the login to {self.url} has expired, and could not be renewed"
             raise CommandFailed(ServerError.NOT_AUTHENTICATED, message) from None
-        self._check(response, path, body)
-        return _parse(body), len(body)
+        finally:
+            self._idle.append(http)
+        if response.status_code != 200 or "json" not in response.headers.get("Content-Type", ""):
+            raise self._status_failure(response, path, body)
+        return _parse(body)
 
-    async def _read(self, response: httpx.Response, max_bytes: int) -> bytearray:
-        body = bytearray()
-        async with AsyncExitStack() as turn:
-            declared = response.headers.get("Content-Length", "")
-            if declared.isdigit() and int(declared) > max_bytes:
-                raise Oversized("bytes", limits.SESSION_BYTES)
-            async for chunk in response.aiter_bytes():
-                if len(body) <= LARGE_REPLY_BYTES < len(body) + len(chunk):
-                    await turn.enter_async_context(self._large_reply)
-                body += chunk
-                if len(body) > max_bytes:
-                    raise Oversized("bytes", limits.SESSION_BYTES)
-        return body
+    def _open(self) -> httpx.AsyncClient:
+        with reading_settings():
+            http = httpx.AsyncClient(
+                auth=self._login.auth,
+                headers=HEADERS | self._login.headers,
+                verify=self._tls,
+                timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT),
+            )
+        self._cleanup.push_async_callback(http.aclose)
+        return http
 
-    def _check(self, response: httpx.Response, path: str, body: bytearray) -> None:
+    def _transport_failure(self, error: Exception) -> Exception:
+        for cause in _causes(error):
+            if isinstance(cause, MemoryError):
+                return cause
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                return CommandFailed(
+                    ServerError.SERVER_UNREACHABLE,
+                    f"the certificate of {self.url} is not trusted: {cause.verify_message}",
+                    remedy="Set `SSL_CERT_FILE` to the PEM file of the authority that signed it, "
+                    "and check that it is in date and names this host.",
+                )
+        if isinstance(error, httpx.TimeoutException | TimeoutError):
+            return PassingServerError("it timed out")
+        if isinstance(error, httpx.ConnectError):
+            return PassingServerError(f"it cannot be connected to ({self._login.scrub(error)})")
+        return PassingServerError(f"the connection broke ({type(error).__name__})")
+
+    def _status_failure(self, response: httpx.Response, path: str, body: bytearray) -> Exception:
         status = response.status_code
-        is_json = "json" in response.headers.get("Content-Type", "")
-        if status == 200 and is_json:
-            return
         credential = response.request.headers.get("Authorization", "").rpartition(" ")[2]
         if status in (401, 403):
-            what = "refused the credentials" if credential else "needs a login, and there is none"
-            raise CommandFailed(ServerError.NOT_AUTHENTICATED, f"{self.url} {what} (HTTP {status})")
-        said = self._scrub(_detail(body), credential) if is_json else ""
-        answer = f"HTTP {status}" + (f" ({said})" if said else "")
+            return self._login.refused(status, credential)
+        detail = _detail(body)
+        answer = f"HTTP {status}"
+        if detail and isinstance(detail, str):
+            answer += f" ({self._login.scrub(detail, credential)})"
         if _may_pass(status):
-            raise PassingServerError(f"it answered {answer}", status, _retry_after(response))
-        if is_json and path != "/info":
-            raise ServerRefusal(status, f"{self.url} answered {answer} to GET {path}")
-        message = f"the reply of {self.url} to GET {path} is not Kitaru's: {answer}"
-        raise ServerRefusal(
-            0,
-            message,
-            "Give the Kitaru server's own URL, without `/api/v1` or a login page before it.",
-        )
-
-    def _scrub(self, text: object, *more_secrets: str) -> str:
-        scrubbed = str(text)
-        for secret in filter(None, [*self._secrets, *more_secrets]):
-            scrubbed = scrubbed.replace(secret, "***")
-        return scrubbed[:200]
+            return PassingServerError(f"it answered {answer}", status, _retry_after(response))
+        # Kitaru's own 404 names what it lacks.
+        if status < 400 or detail in (None, "Not Found") or path == "/info":
+            return ForeignReply(answer)
+        return ServerRefusal(status, f"{self.url} answered {answer} to GET {path}")
 
 
-@contextmanager
-def _reading_settings() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # Kitaru raises anything for a damaged file. The error's text may quote a password.
-        message = f"Kitaru's client cannot be set up ({type(error).__name__})"
-        remedy = (
-            "Check the files that `kitaru login` wrote, and the proxy and certificate variables."
-        )
-        raise CommandFailed(ServerError.SERVER_NOT_CONFIGURED, message, remedy=remedy) from None
+async def _read(
+    response: httpx.Response, claim: Claim, deadline: asyncio.Timeout, timeout: float
+) -> bytearray:
+    declared = response.headers.get("Content-Length", "")
+    if declared.isdecimal() and claim.size + float(declared) > limits.SESSION_BYTES:
+        raise Oversized("bytes", limits.SESSION_BYTES)
+    body, size_at_deadline = bytearray(), 0
+    async for chunk in response.aiter_bytes():
+        claim.resize(claim.size + len(chunk))
+        if claim.size > limits.SESSION_BYTES:
+            raise Oversized("bytes", limits.SESSION_BYTES)
+        body += chunk
+        if claim.must_wait:
+            deadline.reschedule(None)
+            await claim.take_turn()
+        if not deadline.when() or len(body) - size_at_deadline >= MIN_BYTES_PER_SECOND * timeout:
+            deadline.reschedule(asyncio.get_running_loop().time() + timeout)
+            size_at_deadline = len(body)
+    return body
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _may_pass(status: int) -> bool:
     return status in (408, 413, 429) or status >= 500
 
 
-def _detail(body: bytearray) -> str:
+def _detail(body: bytearray) -> object:
     try:
-        detail = orjson.loads(body)["detail"]
+        return orjson.loads(body)["detail"]
     except (orjson.JSONDecodeError, KeyError, TypeError):
-        return ""
-    return detail if isinstance(detail, str) else ""
+        return None
 
 
 def _retry_after(response: httpx.Response) -> float:

@@ -64,7 +64,8 @@ async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortV
 async def session_pages(server: Connection, version: CohortVersion) -> AsyncIterator[list[Session]]:
     """The version's sessions. Ends in `incomplete-cohort` unless they match its count."""
     paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
-    members = where(cohort_version_id=version.id)
+    # Every member is the agent's. Its id is sent as the one thing that the rows can be held to.
+    members = where(cohort_version_id=version.id, agent_id=version.agent_id)
     listed = 0
     async for page in server.pages("/sessions", wire.Page[wire.Session], members, paging):
         listed += len(page)

@@ -1,64 +1,100 @@
-"""One session's nodes, within the limits."""
+"""One session's nodes, whole and within the limits."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 from kitaru2tracegrad import limits
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Node, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import Oversized
-from kitaru2tracegrad.source.connection import Connection, Paging, SteadyCrash
+from kitaru2tracegrad.source.connection import (
+    Connection,
+    Errand,
+    OddValue,
+    Paging,
+    SessionNotSent,
+)
+from kitaru2tracegrad.source.pacing import Patience
 
 PAYLOADS = {"include_payloads": "true"}
 NO_TOOLS = {"filter": '{"field":"node_type","op":"ne","value":"tool_call"}'}
+# It follows a request that has failed already.
+WITNESS_PATIENCE = Patience(seconds=30, attempts=2)
 
 
 async def fetch_nodes(
-    server: Connection, session: Session, *, with_tools: bool
+    server: Connection, session: Session, paging: Paging, *, with_tools: bool
 ) -> list[Node] | Drop:
-    """Without `with_tools`, tool calls are left on the server unless a node hangs below one."""
-    if not with_tools and session.tool_call_count and server.release >= (0, 27):
-        nodes = await _read_if_servable(server, session, PAYLOADS | NO_TOOLS)
-        if isinstance(nodes, Drop):
-            return nodes
-        if {parent for node in nodes for parent in node.parents} <= {node.id for node in nodes}:
-            return nodes
-    return await _read_if_servable(server, session, PAYLOADS)
+    """Without `with_tools`, tool calls are left on the server unless a node hangs below one.
 
-
-async def _read_if_servable(
-    server: Connection, session: Session, params: dict[str, str]
-) -> list[Node] | Drop:
-    """Kitaru stores payloads that it then cannot send (a lone surrogate, 255 levels of nesting).
-
-    Such a session is a drop only if the server fails on its payloads both before and after it
-    has served the same nodes without them. Any other failure ends the export.
+    Raises `SessionNotSent`. The nodes no longer count against the bound on memory, so the caller
+    must be done with them before it awaits anything.
     """
-    path = f"/sessions/{session.id}/nodes"
     try:
-        return await _read(server, path, session, params)
-    except SteadyCrash:
-        await server.rows(path, wire.NodePage)
-    try:
-        return await _read(server, path, session, params)
-    except SteadyCrash:
-        problem = "the server lists the session's nodes, but always fails on their payloads"
-        return Drop(SourceReason.UNREADABLE, {"problem": problem, "status": 500}, provisional=True)
+        if not with_tools and session.tool_call_count and server.release >= (0, 27):
+            nodes = await _read(server, session, paging, with_tools=False)
+            if {parent for node in nodes for parent in node.parents} <= {node.id for node in nodes}:
+                return nodes
+            del nodes
+        return await _read(server, session, paging, with_tools=True)
+    except Oversized as oversized:
+        return Drop(SourceReason.TOO_LARGE, oversized.detail)
+    except OddValue as odd:
+        return Drop(SourceReason.UNREADABLE, {"problem": f"a node has an odd value ({odd})"})
+
+
+async def serves_others(server: Connection, witness: Session | None) -> bool:
+    """Whether the server answers at the first attempt. If it never does, the export ends.
+
+    `witness` is a session that it has sent before.
+    """
+    path, params = (f"/sessions/{witness.id}/nodes", PAYLOADS) if witness else ("/agents", {})
+    async with server.errand(WITNESS_PATIENCE) as errand:
+        await server.get(path, wire.Page[wire.Row], params, Paging(1), errand)
+    return not errand.last_failure
 
 
 async def _read(
-    server: Connection, path: str, session: Session, params: dict[str, str]
-) -> list[Node] | Drop:
-    nodes: list[Node] = []
-    paging = Paging(session_bytes_left=limits.SESSION_BYTES)
-    try:
-        async for page in server.pages(path, wire.NodePage, params, paging):
-            nodes += (node.record() for node in page)
-            if len(nodes) > limits.SESSION_NODES:
-                raise Oversized("nodes", limits.SESSION_NODES)
-    except Oversized as oversized:
-        return Drop(SourceReason.TOO_LARGE, oversized.detail)
+    server: Connection, session: Session, paging: Paging, *, with_tools: bool
+) -> list[Node]:
+    params = PAYLOADS if with_tools else PAYLOADS | NO_TOOLS
+    async with server.errand(patience=None) as errand:
+        nodes = await _paged(server, session, params, paging, errand)
+        if nodes is None:
+            # Kitaru answers so when the query is lost on the way. This path takes none.
+            errand.claim.resize(0)
+            full = await server.get(f"/sessions/{session.id}/full", wire.FullSession, errand=errand)
+            nodes = _within_limit([node.record() for node in full.nodes])
     # With the last call missing, an earlier one would pass for the answer.
-    if (calls := sum(node.type == "llm_call" for node in nodes)) < session.llm_call_count:
-        problem = "the server counts more model calls than it returns"
-        detail = {"problem": problem, "counted": session.llm_call_count, "returned": calls}
-        return Drop(SourceReason.UNREADABLE, detail, provisional=True)
+    sent = Counter(node.type for node in nodes)
+    lacks_tools = with_tools and sent["tool_call"] < session.tool_call_count
+    if lacks_tools or sent["llm_call"] < session.llm_call_count:
+        raise SessionNotSent("it counts more calls in the session than it returns")
+    return nodes
+
+
+async def _paged(
+    server: Connection, session: Session, params: dict[str, str], paging: Paging, errand: Errand
+) -> list[Node] | None:
+    """None if a page comes without payloads."""
+    nodes: list[Node] = []
+    path = f"/sessions/{session.id}/nodes"
+    async for page in server.pages(path, wire.NodePage, params, paging, errand):
+        records = [node.record() for node in page]
+        if _lacks_payloads(records):
+            return None
+        nodes += records
+        _within_limit(nodes)
+    return nodes
+
+
+def _lacks_payloads(nodes: Sequence[Node]) -> bool:
+    is_bare = all(n.inputs is None and n.outputs is None and n.attributes is None for n in nodes)
+    return is_bare and any(node.type == "llm_call" for node in nodes)
+
+
+def _within_limit(nodes: list[Node]) -> list[Node]:
+    if len(nodes) > limits.SESSION_NODES:
+        raise Oversized("nodes", limits.SESSION_NODES)
     return nodes

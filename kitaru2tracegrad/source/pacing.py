@@ -1,22 +1,28 @@
-"""How hard the server is pressed: requests in flight, and when a failed one is tried again."""
+"""How hard the server is pressed: requests in flight, their spacing, and when to give up."""
 
 import asyncio
+import random
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
+from typing import NamedTuple
 
 from kitaru2tracegrad.source.client import PassingServerError
 
-PATIENCE_SECONDS = 20
-MIN_ATTEMPTS = 4
 MAX_RETRY_AFTER_SECONDS = 300
-# A session that the server cannot serialise fails alike every time. Chance does not.
-STEADY_CRASH_ATTEMPTS = 8
+# Longer than the minute that most limits count in.
+RATE_LIMIT_SECONDS = 90
+MIN_GAP_SECONDS, MAX_GAP_SECONDS = 0.05, 15
 
 MIN_JOBS, MAX_JOBS = 6, 32
 SERVER_SECONDS_PER_REQUEST = 0.006
+
+
+class Patience(NamedTuple):
+    """A request is tried `attempts` times, and until no request has succeeded for `seconds`."""
+
+    seconds: float
+    attempts: int
 
 
 def jobs_for(round_trip: float) -> int:
@@ -24,12 +30,17 @@ def jobs_for(round_trip: float) -> int:
     return min(MAX_JOBS, MIN_JOBS + int(round_trip / SERVER_SECONDS_PER_REQUEST))
 
 
+def backoff(attempts: int) -> float:
+    return random.uniform(0, min(2, 0.05 * 2 ** min(attempts, 10)))
+
+
 class Throttle:
-    """Halves the requests in flight on a setback, and regains them slowly."""
+    """Halves the requests in flight on a failure, spaces them under a rate limit, and recovers."""
 
     def __init__(self, jobs: int) -> None:
         self._in_flight = 0
-        self._paused_until = 0.0
+        self._gap = 0.0
+        self._paused_until = self._last_start = self._last_success = self._last_widened = 0.0
         self._queue = asyncio.Lock()
         self._freed = asyncio.Event()
         self.set_jobs(jobs)
@@ -48,49 +59,43 @@ class Throttle:
             self._in_flight += 1
         try:
             yield
-            self._allowed = min(self.jobs, self._allowed + 1 / self._allowed)
         finally:
             self._in_flight -= 1
             self._freed.set()
 
-    def slow_down(self, setback: PassingServerError) -> None:
+    async def start(self) -> float:
+        """Wait until a request may start. `Retry-After` and a rate limit hold for them all."""
+        while (now := time.monotonic()) < (
+            due := max(self._paused_until, self._last_start + self._gap)
+        ):
+            await asyncio.sleep(due - now)
+        self._last_start = now
+        return now
+
+    def succeeded(self) -> None:
+        self._last_success = time.monotonic()
+        self._allowed = min(self.jobs, self._allowed + 1 / self._allowed)
+        self._gap = 0.75 * self._gap if self._gap > 0.001 else 0
+
+    def halve(self) -> None:
         self._allowed = max(min(2, self.jobs), self._allowed / 2)
-        if setback.retry_after <= MAX_RETRY_AFTER_SECONDS:
-            self._paused_until = max(self._paused_until, time.monotonic() + setback.retry_after)
 
-    async def wait_out_pause(self) -> None:
-        """`Retry-After` speaks for the whole server, so every request waits."""
-        while (remaining := self._paused_until - time.monotonic()) > 0:
-            await asyncio.sleep(remaining)
+    def heed(self, failure: PassingServerError, started: float) -> None:
+        """Slow down as the server asks. Requests that were in flight together count once."""
+        now = time.monotonic()
+        if 0 < failure.retry_after <= MAX_RETRY_AFTER_SECONDS:
+            self._paused_until = max(self._paused_until, now + failure.retry_after)
+        elif failure.is_rate_limit and started >= self._last_widened:
+            self._gap = min(MAX_GAP_SECONDS, max(MIN_GAP_SECONDS, 2 * self._gap))
+            self._last_widened = now
 
-
-class Patience:
-    """When to give up on one request. Time that the server asks for is counted apart."""
-
-    def __init__(self, *, watch_for_crash: bool) -> None:
-        self._watch_for_crash = watch_for_crash
-        self._statuses: list[int | None] = []
-        self._asked_to_wait = 0.0
-
-    def retrying(self) -> AsyncRetrying:
-        return AsyncRetrying(
-            retry=retry_if_exception_type(PassingServerError),
-            wait=wait_random_exponential(multiplier=0.1, max=2),
-            stop=self._is_over,
-            reraise=True,
-        )
-
-    def note(self, setback: PassingServerError) -> None:
-        self._statuses.append(setback.status)
-        self._asked_to_wait += setback.retry_after
-
-    @property
-    def saw_steady_crash(self) -> bool:
-        recent = self._statuses[-STEADY_CRASH_ATTEMPTS:]
-        return self._watch_for_crash and recent == [500] * STEADY_CRASH_ATTEMPTS
-
-    def _is_over(self, state: RetryCallState) -> bool:
-        if self.saw_steady_crash or self._asked_to_wait > MAX_RETRY_AFTER_SECONDS:
-            return True
-        spent = (state.seconds_since_start or 0) + state.upcoming_sleep - self._asked_to_wait
-        return state.attempt_number >= MIN_ATTEMPTS and spent > PATIENCE_SECONDS
+    def is_hopeless(
+        self, failure: PassingServerError, began: float, attempts: int, patience: Patience
+    ) -> bool:
+        now, progressed = time.monotonic(), max(began, self._last_success)
+        if failure.retry_after:
+            return now + failure.retry_after - progressed > MAX_RETRY_AFTER_SECONDS
+        stalled = now - max(progressed, self._paused_until)
+        if failure.is_rate_limit:
+            return stalled > RATE_LIMIT_SECONDS
+        return attempts >= patience.attempts and stalled > patience.seconds

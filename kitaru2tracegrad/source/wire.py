@@ -1,21 +1,39 @@
 """The fields that we use of Kitaru's replies, in both wire dialects."""
 
+from dataclasses import fields
 from datetime import UTC, datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import (
+    AfterValidator,
     AwareDatetime,
     BaseModel,
     ConfigDict,
     Discriminator,
+    Field,
     Tag,
+    create_model,
 )
 
 from kitaru2tracegrad import records
 
 ANCESTRY_LINKS = ("parent", "source_parent")
+# A reply with none of these is not from another release of Kitaru, but from something else.
+KEYS_OF_KITARU = frozenset({"id", "items", "nodes", "task_id"})
 NEVER = datetime.max.replace(tzinfo=UTC)
+
+# A recorder's "no time" is the first or the last day of the calendar, which Kitaru's database
+# returns without a zone. That is None, as is any other value that names no instant.
+Moment = Annotated[
+    Annotated[
+        AwareDatetime,
+        Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 31, tzinfo=UTC)),
+    ]
+    | Annotated[Any, AfterValidator(lambda _: None)],
+    Field(union_mode="left_to_right"),
+]
 
 
 class Reply(BaseModel):
@@ -70,8 +88,8 @@ class Session(Row):
     tool_call_count: int
 
     def record(self) -> records.Session:
-        fields = dict(vars(self))
-        return records.Session(metadata_keys=_shared(frozenset(fields.pop("metadata"))), **fields)
+        values = dict(vars(self))
+        return records.Session(metadata_keys=_shared(frozenset(values.pop("metadata"))), **values)
 
 
 @lru_cache(maxsize=256)
@@ -85,48 +103,20 @@ class Link(Reply):
     kind: str
 
 
-class NodeFields(Row):
+# Past its id, parents, order and type, a node's record is a copy of the wire's fields.
+_COPIED: dict[str, Any] = {
+    field.name: (Moment if field.type == datetime | None else field.type, ...)
+    for field in fields(records.Node)[4:]
+}
+_copied_values = attrgetter(*_COPIED)
+
+
+class NodeFields(create_model("Copied", __base__=Row, **_COPIED)):  # type: ignore[misc]
     node_type: records.NodeType
-    name: str
-    status: str
-    started_at: AwareDatetime | None
-    ended_at: AwareDatetime | None
-    model: str | None
-    requested_model: str | None
-    tool_name: str | None
-    trace_id: str | None
-    input_text_selector: str | None
-    output_text_selector: str | None
-    system_prompt_selector: str | None
-    inputs: Any
-    outputs: Any
-    attributes: Any
-    metadata: Any
-    model_params: Any
 
     def _record(self, key: str, parents: list[str], order: tuple[Any, ...]) -> records.Node:
-        return records.Node(
-            key,
-            tuple(dict.fromkeys(parents)),
-            order,
-            self.node_type,
-            self.name,
-            self.status,
-            self.started_at,
-            self.ended_at,
-            self.model,
-            self.requested_model,
-            self.tool_name,
-            self.trace_id,
-            self.input_text_selector,
-            self.output_text_selector,
-            self.system_prompt_selector,
-            self.inputs,
-            self.outputs,
-            self.attributes,
-            self.metadata,
-            self.model_params,
-        )
+        distinct = tuple(dict.fromkeys(parents))
+        return records.Node(key, distinct, order, self.node_type, *_copied_values(self))
 
 
 class IndexedNode(NodeFields):
@@ -159,11 +149,16 @@ def _dialect(node: Any) -> str:
     return "indexed" if isinstance(node, dict) and "parent_index" in node else "linked"
 
 
+# The reply shows the dialect. A development build's version number may not.
+AnyNode = Annotated[
+    Annotated[IndexedNode, Tag("indexed")] | Annotated[LinkedNode, Tag("linked")],
+    Discriminator(_dialect),
+]
+
+
 class NodePage(Page[IndexedNode | LinkedNode]):
-    # The reply shows the dialect. A development build's version number may not.
-    items: list[
-        Annotated[
-            Annotated[IndexedNode, Tag("indexed")] | Annotated[LinkedNode, Tag("linked")],
-            Discriminator(_dialect),
-        ]
-    ]
+    items: list[AnyNode]
+
+
+class FullSession(Reply):
+    nodes: list[AnyNode]

@@ -5,6 +5,7 @@ import json
 import socket
 import struct
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +19,8 @@ class Reply:
     body: bytes = b"{}"
     headers: dict = field(default_factory=lambda: {"Content-Type": "application/json"})
     cut_short: bool = False
+    # None sends the body at once.
+    bytes_per_second: int | None = None
 
     def edited(self, edit):
         """This reply, with its JSON changed in place by `edit`."""
@@ -36,7 +39,7 @@ class Request(BaseHTTPRequestHandler):
 
     @property
     def is_for_sessions(self):
-        return self.path.startswith("/api/v1/sessions?")
+        return self.path.startswith("/api/v1/sessions?filter=")
 
     def forward(self, path=None):
         self.upstream.request("GET", path or self.path, headers=dict(self.headers))
@@ -63,7 +66,14 @@ class Request(BaseHTTPRequestHandler):
         for name, value in ({"Content-Length": len(reply.body)} | reply.headers).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(reply.body[: len(reply.body) // 2] if reply.cut_short else reply.body)
+        body = reply.body[: len(reply.body) // 2] if reply.cut_short else reply.body
+        if reply.bytes_per_second:
+            piece = reply.bytes_per_second // 10
+            for start in range(0, len(body), piece):
+                self.wfile.write(body[start : start + piece])
+                time.sleep(0.1)
+        else:
+            self.wfile.write(body)
         self.close_connection |= reply.cut_short
 
     def log_message(self, *_):
@@ -75,10 +85,12 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, server):
+    def __init__(self, server, tls=None):
         super().__init__(("127.0.0.1", 0), Request)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.upstream = server.url.removeprefix("http://")
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.in_flight = 0
         self._lock = threading.Lock()
         self.reset()
@@ -105,8 +117,8 @@ class Proxy(ThreadingHTTPServer):
 
 
 @contextmanager
-def proxy_for(server):
-    with Proxy(server) as proxy:
+def proxy_for(server, tls=None):
+    with Proxy(server, tls) as proxy:
         threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield proxy

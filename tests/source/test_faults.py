@@ -10,8 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.harness.cli import contents, drops_in, export_arguments, traces_in
-from tests.harness.processes import free_port
+from tests.harness.cli import contents, export_arguments, traces_in
 from tests.harness.proxy import RESET, Reply
 from tests.harness.sessions import agent_run
 
@@ -37,12 +36,6 @@ FAULTS = {
     "cut short": cut_short,
     "half the JSON": half_the_json,
 }
-
-
-@pytest.fixture
-def large(agent, cohort):
-    agent.add_version(cohort, add=agent.copy_session(cohort["members"][0], 54))
-    return cohort
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -95,36 +88,12 @@ def test_fewer_requests_are_in_flight_while_the_server_struggles(cli, proxy, lar
     assert max(crowds[:30]) > 8 >= max(crowds[-20:])
 
 
-def test_a_server_that_is_down_ends_the_export(cli, proxy, cohort, snap):
-    proxy.reset(lambda _: Reply(503))
-    nobody = ["--server", f"http://127.0.0.1:{free_port()}", "-o", "other"]
-    with cli.start(*export_arguments(cohort, *nobody)) as unreachable:
-        cli.export_fails("server-error", 3, cohort)
-        assert "error: server-unreachable" in unreachable.communicate()[1]
-    assert unreachable.returncode == 3
-    assert not snap.exists()
-
-
-def test_a_session_that_keeps_failing_is_no_drop(cli, proxy, cohort, snap):
-    def fail_past_the_first_node(request):
-        is_victim = f"{cohort['members'][2]}/" in request.path
-        is_first_node = request.path.endswith("size=1") and "cursor" not in request.path
-        return Reply(500) if is_victim and not is_first_node else None
-
-    proxy.reset(fail_past_the_first_node)
-    cli.export_fails("server-error", 3, cohort)
-    assert contents(snap) == {}
-
-
 @pytest.mark.parametrize(
     ("reply", "error"),
     [
         (Reply(401), "not-authenticated"),
         (Reply(403), "not-authenticated"),
-        (Reply(404), "server-error"),
-        (Reply(200, b"<html>Sign in</html>", {"Content-Type": "text/html"}), "server-error"),
-        (Reply(302, b"", {"Location": "/login"}), "server-error"),
-        (Reply(200, b'{"hello": "world"}'), "server-unsupported"),
+        (Reply(422, b'{"detail": "Invalid cursor"}'), "server-error"),
     ],
 )
 def test_a_refusal_stops_the_export_and_is_not_retried(cli, proxy, cohort, snap, reply, error):
@@ -133,45 +102,6 @@ def test_a_refusal_stops_the_export_and_is_not_retried(cli, proxy, cohort, snap,
     cli.export_fails(error, 3, cohort)
     assert proxy.node_requests.count(victim) == 1
     assert contents(snap) == {}
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        lambda page: page["items"].pop(),
-        lambda page: page["items"].__setitem__(0, page["items"][1]),
-        lambda page: page.update(next_cursor="again"),
-        lambda page: page.update(items=[], next_cursor="again"),
-    ],
-    ids=["skips", "overlaps", "repeats its cursor", "never advances"],
-)
-def test_a_listing_that_is_not_whole_is_refused(cli, proxy, cohort, snap, edit):
-    def meddle(request):
-        if request.is_for_sessions:
-            return request.forward(request.path.replace("&cursor=again", "")).edited(edit)
-        return None
-
-    proxy.reset(meddle)
-    cli.export_fails("incomplete-cohort", 3, cohort)
-    assert not snap.exists()
-
-
-def test_a_session_without_its_last_call_is_no_trace_and_is_asked_for_again(
-    cli, proxy, cohort, snap
-):
-    victim = cohort["members"][0]
-
-    def meddle(request):
-        if f"{victim}/" in request.path:
-            return request.forward().edited(lambda page: page["items"].pop())
-        return None
-
-    proxy.reset(meddle)
-    cli.export(cohort)
-    assert drops_in(snap) == {victim: "session-unreadable"}
-    proxy.reset()
-    cli.export(cohort, "--refresh")
-    assert (proxy.node_requests, drops_in(snap)) == ([victim], {})
 
 
 @pytest.mark.both_servers
@@ -189,21 +119,21 @@ def test_a_session_too_big_for_one_reply_is_read_in_pages(cli, proxy, agent, jud
     assert any("cursor" in parse_qs(urlsplit(path).query) for path in proxy.paths)
 
 
-def test_a_newer_server_works_only_while_its_replies_validate(cli, proxy, cohort, snap):
-    def as_newer(edit_node):
-        def edit(reply):
-            reply.update(version="0.31.0") if "auth_scheme" in reply else None
-            for row in reply.get("items", []):
-                row["novelty"] = True
-                edit_node(row) if "node_type" in row else None
+def test_a_newer_server_with_more_fields_works(cli, proxy, cohort, snap):
+    def edit(reply):
+        reply.update(version="0.31.0") if "auth_scheme" in reply else None
+        for row in reply.get("items", []):
+            row["novelty"] = True
 
-        return lambda request: request.forward().edited(edit)
-
-    proxy.reset(as_newer(lambda row: row.pop("links")))
-    assert "0.31.0" in cli.export_fails("server-unsupported", 3, cohort)
-    proxy.reset(as_newer(lambda row: None))
+    proxy.reset(lambda request: request.forward().edited(edit))
     cli.export(cohort)
     assert len(traces_in(snap)) == 6
+
+
+def test_a_url_that_is_not_kitarus_fails_at_once(cli, proxy):
+    proxy.reset(lambda _: Reply(200, b"<html>Sign in</html>", {"Content-Type": "text/html"}))
+    assert "own URL" in cli.fails("server-error", 3, "list")
+    assert len(proxy.paths) == 1
 
 
 @pytest.mark.parametrize("blow", ["HTTP 403", signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

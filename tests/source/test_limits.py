@@ -1,19 +1,20 @@
 import itertools
 import json
 import resource
+from functools import partial
 
 import pytest
 
 from kitaru2tracegrad import limits
-from tests.harness.cli import drops_in, traces_in
+from tests.harness.cli import REASON, drops_in, traces_in
 from tests.harness.proxy import Reply
 from tests.harness.sessions import chat, llm, node, session
 
 NUMBERS = itertools.count()
 
 
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (500 * limits.MEBIBYTE,) * 2)
+def cap_memory(mebibytes=500):
+    resource.setrlimit(resource.RLIMIT_DATA, (mebibytes * limits.MEBIBYTE,) * 2)
 
 
 @pytest.mark.both_servers
@@ -50,8 +51,9 @@ def with_many_nodes(reply):
         (with_many_nodes, "session-too-large"),
         (with_attributes(lambda: b'["\\ud800", NaN, 1' + b"0" * 5000 + b"]"), None),
         (lambda reply: Reply(body=reply.body.replace(b"A0", b"\\udfff")), "session-unreadable"),
+        (lambda reply: Reply(body=reply.body.replace(b'"span"', b"7")), "session-unreadable"),
     ],
-    ids=["bytes", "depth", "nodes", "odd values elsewhere", "a lone surrogate in the answer"],
+    ids=["bytes", "depth", "nodes", "odd values elsewhere", "a surrogate in the answer", "type"],
 )
 def test_one_outsize_or_odd_session_never_stops_the_rest(cli, proxy, cohort, snap, edit, reason):
     victim = cohort["members"][0]
@@ -64,19 +66,49 @@ def test_one_outsize_or_odd_session_never_stops_the_rest(cli, proxy, cohort, sna
     assert len(traces_in(snap)) == (5 if reason else 6)
 
 
-def test_payloads_that_kitaru_stores_but_cannot_send_drop_by_name(cli, server, agent, judged, snap):
-    members = [judged(chat(imported_from="in-house")) for _ in range(3)]
+def test_payloads_that_kitaru_stores_but_cannot_send_drop_by_name(cli, server, agent, snap):
+    members = [agent.add_session(chat(imported_from="in-house")) for _ in range(3)]
     # Past 20 kB a payload is stored as a blob, which takes what PostgreSQL's JSON would refuse.
     poisons = ["\ud800" + "x" * 30_000, json.loads("[" * 300 + "]" * 300)]
     for session_id, poison in zip(members, poisons, strict=False):
         body = json.dumps({"nodes": [node("odd", inputs=poison)]})
         headers = {"Content-Type": "application/json"}
         server.call("POST", f"/sessions/{session_id}/nodes", content=body, headers=headers)
+    for session_id in members:
+        agent.add_score(session_id, score=0.5, explanation=REASON)
     cli.export(agent.add_cohort(members))
-    assert drops_in(snap) == dict.fromkeys(members[:2], "session-unreadable")
+    assert drops_in(snap) == dict.fromkeys(members[:2], "server-cannot-send")
     assert [trace["trace_id"] for trace in traces_in(snap)] == members[2:]
 
 
-def test_a_server_that_can_send_no_payloads_is_a_failure(cli, proxy, cohort):
-    proxy.reset(lambda request: Reply(500) if "include_payloads" in request.path else None)
-    assert "cannot send" in cli.export_fails("server-error", 3, cohort)
+@pytest.mark.both_servers
+def test_a_time_at_the_end_of_the_calendar_is_unknown(cli, agent, judged, snap):
+    times = ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z", "0001-01-01T05:00:00Z"]
+    members = [
+        judged(session(node("span", **{field: time}), llm(**{field: time})))
+        for time in times
+        for field in ("started_at", "ended_at")
+    ]
+    cli.export(agent.add_cohort(members))
+    assert [trace["trace_id"] for trace in traces_in(snap)] == members
+
+
+def test_memory_does_not_grow_with_jobs(cli, proxy, large, snap):
+    """Sixty sessions of 12 MB in four pages would take 700 MB if all were held at once."""
+
+    def meddle(request):
+        if not request.is_for_nodes:
+            return None
+        path, _, cursor = request.path.partition("&cursor=")
+        number = int(cursor.partition("&")[0] or 0)
+
+        def pad(page):
+            filler = {"id": str(number), "external_id": str(number), "inputs": "x" * 3_000_000}
+            page["items"] = [*(page["items"] if number == 3 else []), page["items"][0] | filler]
+            page["next_cursor"] = str(number + 1) if number < 3 else None
+
+        return request.forward(path).edited(pad)
+
+    proxy.reset(meddle)
+    cli.export(large, "--jobs", 64, preexec_fn=partial(cap_memory, 250))
+    assert len(traces_in(snap)) == 60

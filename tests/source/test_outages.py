@@ -1,0 +1,175 @@
+"""Faults that last. Each test waits in real time, so its scenarios run at once."""
+
+import json
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+
+from tests.harness.cli import contents, drops_in, traces_in
+from tests.harness.processes import free_port
+from tests.harness.proxy import Reply
+
+HTML = {"Content-Type": "text/html"}
+MAINTENANCE = Reply(200, b"<html>Back soon</html>", HTML)
+
+
+def failing(reply, sessions=None, seconds=float("inf")):
+    """Answer for these sessions' nodes, or all sessions', from the first such request on."""
+    began = []
+
+    def meddle(request):
+        if request.is_for_nodes and (not sessions or request.path.split("/")[4] in sessions):
+            began.append(time.monotonic())
+            return reply if time.monotonic() - began[0] < seconds else None
+        return None
+
+    return meddle
+
+
+def rate_limit(status, requests, seconds):
+    served, lock = [], threading.Lock()
+
+    def meddle(_):
+        with lock:
+            if len(served) >= requests and time.monotonic() - served[-requests] < seconds:
+                return Reply(status)
+            served.append(time.monotonic())
+            return None
+
+    return meddle
+
+
+def dripping(part):
+    return lambda r: replace(r.forward(), bytes_per_second=10) if part in r.path else None
+
+
+def test_an_outage_that_passes_changes_no_byte(cli, together, large):
+    cli.export(large, "--limit", 25, "-o", "clean")
+    cli.export(large, "--cohort", f"{large['name']}@1", "-o", "clean-six")
+    six = ["--cohort", f"{large['name']}@1"]
+
+    def passes(meddle, flags, clean, faulty, proxy, snap):
+        proxy.reset(meddle)
+        faulty.export(large, *flags, "--server", proxy.url)
+        for name in ("traces.jsonl", "drops.json"):
+            assert contents(snap)[name] == contents(cli.cwd / clean)[name]
+
+    of_six = [
+        failing(Reply(500), large["members"][:3], seconds=25),
+        failing(Reply(500), seconds=25),
+        failing(MAINTENANCE, seconds=15),
+        failing(Reply(200, b'{"message": "Back soon"}'), seconds=15),
+        failing(Reply(404, b"404 page not found", HTML), seconds=15),
+        failing(Reply(404, b'{"detail": "no route"}'), seconds=15),
+        failing(Reply(302, b"", {"Location": "/maintenance"}), seconds=15),
+    ]
+    together(
+        *(partial(passes, meddle, six, "clean-six") for meddle in of_six),
+        *(partial(passes, rate_limit(s, 10, 10), ["--limit", 25], "clean") for s in (429, 503)),
+    )
+
+
+def test_a_session_that_is_never_sent_drops_unless_the_snapshot_holds_its_trace(together, cohort):
+    members = cohort["members"]
+    victim = members[0]
+
+    def past_its_first_node(request):
+        is_first_node = request.path.endswith("size=1") and "cursor" not in request.path
+        return Reply(504) if f"{victim}/" in request.path and not is_first_node else None
+
+    def without_its_last_call(request):
+        is_victim = f"{victim}/" in request.path
+        return request.forward().edited(lambda page: page["items"].pop()) if is_victim else None
+
+    def drops(meddle, cli, proxy, snap):
+        proxy.reset(meddle)
+        assert "Still waiting after 30 s" in cli.export(cohort, "--jobs", 1).stderr
+        assert drops_in(snap) == {victim: "server-cannot-send"}
+        # The others did not wait for it.
+        assert set(proxy.node_requests[:25]) == set(members)
+        proxy.reset()
+        cli.export(cohort, "--refresh")
+        assert (proxy.node_requests, drops_in(snap)) == ([victim], {})
+
+    def drops_again_on_a_refresh(cli, proxy, snap):
+        proxy.reset(failing(Reply(500), [victim]))
+        cli.export(cohort)
+        before = contents(snap)
+        cli.export(cohort, "--refresh")
+        assert contents(snap) == before
+
+    def keeps_the_snapshot(flags, cli, proxy, snap):
+        cli.export(cohort)
+        before = contents(snap)
+        proxy.reset(failing(Reply(500), [victim]))
+        assert victim in cli.export_fails("server-error", 3, cohort, "--refresh", *flags)
+        assert contents(snap) == before
+
+    def comes_at_the_last_try(cli, proxy, snap):
+        def meddle(request):
+            if f"{members[1]}/" in request.path:
+                time.sleep(45)
+                back.set()
+            return Reply(500) if f"{victim}/" in request.path and not back.is_set() else None
+
+        back = threading.Event()
+        proxy.reset(meddle)
+        cli.export(cohort, "--request-timeout", 100)
+        assert len(traces_in(snap)) == 6
+
+    together(
+        partial(drops, past_its_first_node),
+        partial(drops, without_its_last_call),
+        drops_again_on_a_refresh,
+        partial(keeps_the_snapshot, ["--multi-turn", "collapse"]),
+        comes_at_the_last_try,
+    )
+
+
+def test_an_outage_that_lasts_is_a_named_error_and_no_drop(together, large):
+    def fails(error, words, meddle, flags, cli, proxy, snap):
+        proxy.reset(meddle)
+        stderr = cli.export_fails(error, 3, large, *flags)
+        assert words in stderr and contents(snap) == {}
+
+    def from_the_last_session_on():
+        served = set()
+
+        def meddle(request):
+            served.update(request.path.split("/")[4:5] if request.is_for_nodes else [])
+            return Reply(500) if request.is_for_nodes and len(served) == 5 else None
+
+        return meddle
+
+    def newer_release(request):
+        reply = request.forward()
+        return Reply(reply.status, reply.body.replace(b'"links":', b'"edges":'))
+
+    five, nobody = ["--limit", 5, "--jobs", 1], ["--server", f"http://127.0.0.1:{free_port()}"]
+    cases = [
+        ("server-unreachable", "connected", lambda _: None, nobody),
+        ("server-error", "503", lambda _: Reply(503), []),
+        ("server-error", "cannot send", failing(Reply(500)), []),
+        ("server-error", "cannot send", failing(Reply(500)), ["--limit", 2]),
+        ("server-error", "cannot send", failing(Reply(500), large["members"][:4]), []),
+        ("server-error", "500", from_the_last_session_on(), five),
+        ("server-error", "back behind its gateway", failing(MAINTENANCE), []),
+        ("server-unsupported", "links", newer_release, []),
+        ("server-error", "Still waiting after 30 s", failing(Reply(429)), []),
+        ("server-unreachable", "Still waiting after 30 s", dripping("/sessions?filter"), []),
+        ("server-error", "Still waiting after 30 s", dripping("/nodes"), []),
+    ]
+    together(*(partial(fails, *case) for case in cases))
+
+
+def test_a_slow_reply_that_makes_progress_outlasts_the_time_out(cli, proxy, cohort):
+    def meddle(request):
+        reply = request.forward()
+        padded = json.dumps(json.loads(reply.body) | {"padding": " " * 100_000}).encode()
+        is_slow = f"{cohort['members'][0]}/" in request.path
+        return Reply(body=padded, bytes_per_second=20_000) if is_slow else reply
+
+    proxy.reset(meddle)
+    cli.export(cohort, "--request-timeout", 2)
+    assert proxy.node_requests.count(cohort["members"][0]) == 1
