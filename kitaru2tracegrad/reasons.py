@@ -1,4 +1,4 @@
-"""Why a session is dropped or a trace is incomplete, in the order in which the reasons apply."""
+"""Why a session is dropped or a trace is incomplete."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -87,13 +87,15 @@ class SourceReason(Reason):
     )
     PROMPT_UNAVAILABLE = (
         "system-prompt-unavailable",
-        "The system prompt is not recorded, or not for the call that answered.",
-        "Send the prompt as a system message. A custom recorder must set `system_prompt_selector`.",
+        "A call's system prompt is not recorded, or not in a form that is read.",
+        "If only a side call lacks one, add `--multi-prompt answering`. Kitaru's TypeScript "
+        "adapters record none: import those runs with its Mastra importer, or Vercel AI's with its "
+        "Langfuse importer. A custom recorder must set `system_prompt_selector`.",
     )
     MULTIPLE_PROMPTS = (
         "multiple-system-prompts",
         "The agent's calls ran with different prompts, so no one prompt earned the score.",
-        "Record helpers under a tool or subagent call, and keep the prompt fixed within a run.",
+        "For handoffs, add `--multi-prompt answering`. For a prompt that varies, `--template`.",
     )
     INPUT_UNAVAILABLE = (
         "input-unavailable",
@@ -102,13 +104,13 @@ class SourceReason(Reason):
     )
     OUTPUT_UNAVAILABLE = (
         "output-unavailable",
-        "The last model call holds no answer: it failed, paused or called a tool.",
+        "No model call gave the answer: the last failed or called a tool, or its reply was unused.",
         "Let the run end in a model's answer. A custom recorder must set `output_text_selector`.",
     )
     MULTI_TURN = (
         "multi-turn",
         "The session has several turns, and `--multi-turn drop` is set.",
-        "Use `--multi-turn collapse` or `--multi-turn last-turn` to keep it.",
+        "Use `--multi-turn transcript` to keep it.",
     )
 
 
@@ -117,8 +119,8 @@ class BatchReason(Reason):
 
     PROMPT_NOT_SELECTED = (
         "prompt-not-selected",
-        "The trace ran with another prompt than `--prompt` names.",
-        "Nothing to fix after a prompt edit. Leave out `--prompt` to keep these traces.",
+        "The trace ran with another prompt than `--prompt` or `--template` names.",
+        "Nothing to fix after a prompt edit. Leave out the flag to keep these traces.",
     )
     BELOW_QUALITY_FLOOR = (
         "rationale-below-quality-floor",
@@ -128,7 +130,7 @@ class BatchReason(Reason):
     PROMPT_PARTITION = (
         "prompt-hash-partition",
         "tracegrad studies only the commonest prompt, and this trace ran with another.",
-        "Choose a prompt with `--prompt`. Move any text that varies into the user message.",
+        "Choose a prompt with `--prompt`. If it varies by request, `init` drafts a `--template`.",
     )
 
 
@@ -137,8 +139,33 @@ class Loss(Reason):
 
     MULTI_TURN = (
         "multi-turn",
-        "The conversation has several turns, and a trace holds one input.",
-        "Choose the input with `--multi-turn collapse` or `last-turn`, or use `drop`.",
+        "Turns are missing: the turn rule left them out, or the record lacks them.",
+        "Use `--multi-turn transcript` for all recorded turns, or `drop` to leave these out.",
+    )
+    TOOLS_LEFT_OUT = (
+        "tools-left-out",
+        "The agent used tools, and the judge may speak of their calls or results.",
+        "Add `--with-tools`, if tracegrad's model may see the results.",
+    )
+    SHORTENED = (
+        "shortened",
+        "The longest pieces were cut in their middles, to fit what tracegrad reads.",
+        "Leave out `--with-tools`, or use `--multi-turn last-turn`, to give the rest more room.",
+    )
+    HANDOFF = (
+        "handoff",
+        "Other agents took part, and what they wrote is left out.",
+        "Nothing to fix. Study each of them with its own `--prompt`.",
+    )
+    REPLY_CUT_OFF = (
+        "reply-cut-off",
+        "A length limit or a filter stopped a reply. The trace has what the user saw.",
+        "Leave these sessions out of the cohort if the prompt is not to blame.",
+    )
+    REPLAYED = (
+        "replayed",
+        "The session is a replay of another, perhaps with other settings.",
+        "Select with `--agent` and `--since`, which leave replays out.",
     )
     NON_TEXT_CONTENT = (
         "non-text-content",

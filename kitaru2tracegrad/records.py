@@ -75,6 +75,7 @@ class Node:
     requested_model: str | None
     tool_name: str | None
     trace_id: str | None
+    error: str | None
     input_text_selector: str | None
     output_text_selector: str | None
     system_prompt_selector: str | None

@@ -136,7 +136,7 @@ class Readings:
                 await serves_others(self._server, self._witness)
 
     async def _try(self, session: Session, paging: Paging) -> bool:
-        with_tools = reads_tool_calls(session)
+        with_tools = reads_tool_calls(session, self._options)
         try:
             nodes = await fetch_nodes(self._server, session, paging, with_tools=with_tools)
         except SessionNotSent as failure:

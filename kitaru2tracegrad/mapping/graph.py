@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 
-from kitaru2tracegrad.mapping.conversation import Unmappable
+from kitaru2tracegrad.mapping.model import Unmappable
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Node
 
@@ -24,19 +24,24 @@ class Graph:
             for parent in node.parents:
                 self.children[parent].append(node)
         self.parents_first = self._sort_parents_first()
+        self._tops: dict[Node, Node] = {}
+        for node in self.parents_first:
+            self._tops[node] = self._tops[self.by_id[node.parents[0]]] if node.parents else node
         self._require_whole_ancestry()
 
-    def root_calls(self, is_aside: Callable[[Node], bool] = lambda _: False) -> list[Node]:
-        """The model calls with no tool, subagent or other `is_aside` node above them."""
+    def own_nodes(self, is_aside: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+        """The nodes with no tool, subagent or other `is_aside` node above them."""
+        delegating: set[str] = set()
         delegated: set[str] = set()
         for node in self.parents_first:
-            if (
-                node.type in ("tool_call", "subagent_call")
-                or not delegated.isdisjoint(node.parents)
-                or is_aside(node)
-            ):
+            if not delegating.isdisjoint(node.parents) or is_aside(node):
                 delegated.add(node.id)
-        return [n for n in self.nodes if n.type == "llm_call" and n.id not in delegated]
+            if node.type in ("tool_call", "subagent_call") or node.id in delegated:
+                delegating.add(node.id)
+        return [node for node in self.nodes if node in self._tops and node.id not in delegated]
+
+    def root_calls(self) -> list[Node]:
+        return [node for node in self.own_nodes() if node.type == "llm_call"]
 
     def innermost(self, calls: Sequence[Node]) -> list[Node]:
         """Leave out wrappers: calls that have another of `calls` below them."""
@@ -67,18 +72,26 @@ class Graph:
 
         return [call for call in calls if not is_within_a_tool(call)]
 
-    def tool_after(self, call: Node) -> Node | None:
-        """A tool that started once `call` had ended, which makes the call's text a remark."""
-        if not (call.started_at and call.ended_at):
-            return None
-        for node in self.nodes:
-            started = node.started_at
-            if node.type == "tool_call" and started and call.started_at < started >= call.ended_at:
-                return node
-        return None
+    def tools_by_call(self, calls: Sequence[Node], own: Sequence[Node]) -> dict[Node, list[Node]]:
+        """Each tool among `own` goes with the call that it hangs below, else its run's latest."""
+        tools = [node for node in own if node.type == "tool_call"]
+        found: dict[Node, list[Node]] = {call: [] for call in calls}
+        previous = None
+        for node in in_time_order(sorted([*calls, *tools], key=lambda node: node.order)):
+            if node in found:
+                previous = node
+            elif node.parents and (parent := self.by_id[node.parents[0]]) in found:
+                found[parent].append(node)
+            elif previous and self.run_of(previous) == self.run_of(node):
+                found[previous].append(node)
+        return found
+
+    def run_of(self, node: Node) -> tuple[Node | None, str | None]:
+        """The nodes below one top span are a run, as are those of one trace that have no parent."""
+        return self._tops[node] if node.parents else None, node.trace_id
 
     def top(self, node: Node) -> Node:
-        return (self.ancestors(node) or [node])[-1]
+        return self._tops[node]
 
     def ancestors(self, node: Node, most: int | None = None) -> list[Node]:
         """The chain of primary parents, nearest first."""
@@ -100,9 +113,8 @@ class Graph:
         return reached
 
     def _require_whole_ancestry(self) -> None:
-        reached = set(self.parents_first)
         for call in self.nodes:
-            if call.type == "llm_call" and call not in reached:
+            if call.type == "llm_call" and call not in self._tops:
                 missing = sorted(self.children.keys() - self.by_id.keys())
                 raise Unmappable(
                     SourceReason.UNREADABLE,
@@ -110,3 +122,9 @@ class Graph:
                     node=call.id,
                     missing_parents=missing[:5],
                 )
+
+
+def in_time_order(nodes: Sequence[Node]) -> list[Node]:
+    """Stored order is not always time order."""
+    starts = {node: node.started_at for node in nodes if node.started_at}
+    return sorted(nodes, key=starts.__getitem__) if len(starts) == len(nodes) else list(nodes)

@@ -7,10 +7,19 @@ import orjson
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
 
+EXCERPT_CHARACTERS = 80
+
 
 class Payload(NamedTuple):
     value: Any
     origin: Origin
+
+    def at(self, *keys: str) -> "Payload":
+        return Payload(member(self.value, *keys), self.origin.at(*keys))
+
+    def as_json(self) -> "Payload":
+        """For an OpenTelemetry attribute, which holds an object as JSON text."""
+        return Payload(decoded(self.value, otherwise=self.value), self.origin)
 
 
 def member(value: Any, *keys: str) -> Any:
@@ -21,20 +30,16 @@ def member(value: Any, *keys: str) -> Any:
 
 
 def payload(node: Node, field: str, *keys: str) -> Payload:
-    return Payload(member(getattr(node, field), *keys), Origin(node.id, "").at(field, *keys))
-
-
-def attribute(node: Node, *keys: str) -> Payload:
-    """An OpenTelemetry attribute, which holds an object as JSON text."""
-    value, origin = payload(node, "attributes", *keys)
-    return Payload(decoded(value, otherwise=value), origin)
+    return Payload(getattr(node, field), Origin(node.id, f"/{field}")).at(*keys)
 
 
 def decoded(value: Any, otherwise: Any = None) -> Any:
     """The value that a string holds as JSON. Any other value is already decoded."""
     try:
         return orjson.loads(value) if isinstance(value, str) else value
-    except orjson.JSONDecodeError:
+    except orjson.JSONDecodeError as error:
+        if "memory" in error.msg:  # Else a reply would pass for plain text.
+            raise MemoryError from None
         return otherwise
 
 
@@ -44,3 +49,27 @@ def within(value: Any) -> list[Any]:
     for item in found:
         found += item.values() if isinstance(item, dict) else item if type(item) is list else ()
     return found
+
+
+def first_key(value: dict[str, Any], *keys: str) -> str:
+    """The first of the keys that is set, as SDKs name one field in several ways. Else the last."""
+    for key in keys:
+        if value.get(key) is not None:
+            break
+    return key
+
+
+def text_at(value: dict[str, Any], *keys: str) -> str | None:
+    found = value.get(first_key(value, *keys))
+    return found if isinstance(found, str) else None
+
+
+def sketch(value: Any) -> Any:
+    """A short stand-in for a payload in a drop's detail: its shape, not its content."""
+    if isinstance(value, dict):
+        return {"keys": [key[:EXCERPT_CHARACTERS] for key in sorted(value)[:12]]}
+    if isinstance(value, list):
+        return {"items": len(value)}
+    if isinstance(value, str):
+        return value[:EXCERPT_CHARACTERS]
+    return value if value is None or isinstance(value, bool) else "a number"

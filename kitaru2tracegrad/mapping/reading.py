@@ -25,7 +25,10 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """`origins` has the keys `prompt`, `input`, `output` and, where there is one, `model`."""
+    """`origins` has the keys `prompt`, `input`, `output` and, where there is one, `model`.
+
+    In the labelled form, each piece has a key in place of its field's: `input [turn 2]`.
+    """
 
     prompt: str
     input: str
@@ -33,3 +36,5 @@ class Reading:
     model: str | None
     origins: Mapping[str, tuple[Origin, ...]]
     losses: Mapping[Loss, Detail]
+    turns: int = 1
+    by_selectors: bool = False

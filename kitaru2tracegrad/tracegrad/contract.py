@@ -9,6 +9,8 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 MIN_RATIONALE_CHARACTERS = 24
+# Of a longer text, its model sees only the start and the end.
+INPUT_CHARACTERS, OUTPUT_CHARACTERS = 2000, 4000
 
 Score = Annotated[float, Field(ge=0, le=1)]
 Filled = Annotated[str, Field(min_length=1)]

@@ -8,10 +8,14 @@ from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.source.wire import LinkedNode
 from tests.harness.programs import ROOT
 
-FIXTURES = {
-    path.stem: json.loads(path.read_text())
-    for path in sorted((ROOT / "fixtures/sessions").glob("*.json"))
-}
+
+def stored_in(folder):
+    paths = sorted((ROOT / "fixtures" / folder).glob("*.json"))
+    return {path.stem: json.loads(path.read_text()) for path in paths}
+
+
+FIXTURES = stored_in("sessions")
+DEPLOYMENTS = stored_in("deployments")
 UNSET = dict.fromkeys(LinkedNode.model_fields) | {"links": []}
 
 
@@ -23,9 +27,20 @@ def nodes_of(record):
 
 
 def session_of(record):
-    producer = [record["session"].get(key) for key in ("imported_from", "framework")]
-    return Session("id", 1, "completed", "stamp", *producer)
+    fields = record["session"]
+    return Session(
+        "id",
+        1,
+        "completed",
+        "stamp",
+        imported_from=fields.get("imported_from"),
+        framework=fields.get("framework"),
+        origin=fields.get("origin", "recorded"),
+        metadata_keys=frozenset(fields.get("metadata") or ()),
+    )
 
 
-def mapped(record, turn_rule="collapse", nodes=None):
-    return read_session(session_of(record), nodes or nodes_of(record), TextOptions(turn_rule))
+def mapped(record, multi_turn="transcript", nodes=None, **options):
+    return read_session(
+        session_of(record), nodes or nodes_of(record), TextOptions(multi_turn, **options)
+    )

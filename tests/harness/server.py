@@ -19,7 +19,11 @@ OLDEST, NEWEST = "0.22.2", "0.27.2"
 
 def clean_environment(config_dir):
     """The caller's environment, less anything that could lead to a server of their own."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("KITARU_")}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("KITARU_", "COLUMNS"))
+    }
     private = {"KITARU_CONFIG_DIR": str(config_dir), "DO_NOT_TRACK": "1"}
     return kept | private | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 

@@ -20,7 +20,7 @@ def call(inputs, outputs, name="call", **fields):
 
 
 def imported(*nodes, by="langfuse"):
-    return mapped(session(*nodes, imported_from=by))
+    return mapped(session(*nodes, imported_from=by), "last-turn")
 
 
 SYSTEM, USER, ANSWER = said("system", "P"), said("user", "Q"), said("assistant", "A")
@@ -38,7 +38,7 @@ def test_every_producer_has_fixtures():
 @pytest.mark.parametrize("name", FIXTURES)
 def test_origins_lead_to_the_text(name):
     record = FIXTURES[name]
-    reading = mapped(record)
+    reading = mapped(record, "last-turn")
     if isinstance(reading, Drop):
         assert reading.detail["problem"]
         return
@@ -54,7 +54,7 @@ def test_origins_lead_to_the_text(name):
                 )
             compact = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
             pieces.append(value if isinstance(value, str) else compact)
-        assert "\n\n".join(pieces) == getattr(reading, field)
+        assert ("" if field == "output" else "\n\n").join(pieces) == getattr(reading, field)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_formats(inputs, outputs):
         (ASKED, {"choices": [{"message": ANSWER}, {"message": ANSWER}]}, "output-unavailable"),
         (ASKED, ANSWER | {"finish_reason": "tool_calls"}, "output-unavailable"),
         (ASKED, [{"type": "function_call"}, ANSWER], "output-unavailable"),
-        ([USER], "<truncated due to size exceeding limit>", "payload-truncated"),
+        (ASKED, "<truncated due to size exceeding limit>", "payload-truncated"),
         (ASKED, said("assistant", {"id": 1e30}), "session-unreadable"),
         (
             ASKED,

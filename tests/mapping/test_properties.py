@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.reasons import Drop
@@ -91,7 +92,7 @@ def test_tool_results_and_user_data_change_no_text(record, data, rule):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n, r in FIXTURES.items() if not reads_tool_calls(session_of(r))]
+    "name", [n for n, r in FIXTURES.items() if not reads_tool_calls(session_of(r), TextOptions())]
 )
 def test_a_reader_that_is_spared_the_tool_calls_does_not_miss_them(name):
     record = FIXTURES[name]

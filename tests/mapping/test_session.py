@@ -125,7 +125,7 @@ def test_turn_rules():
 def test_a_selector_on_a_tool_result_is_no_turn():
     tool = node("t", "tool_call", "a", outputs="42 in stock")
     reading = mapped(session(llm("a", "Q"), tool, llm("b", "42 in stock", "A")), "last-turn")
-    assert (reading.input, reading.losses) == ("Q", {})
+    assert (reading.input, list(reading.losses)) == ("Q", ["tools-left-out"])
 
 
 def test_an_unknown_importer_gets_selectors_whatever_its_framework():

@@ -1,1 +1,1 @@
-"""Message formats. Each is a set of typed shapes, written once and listed by its producers."""
+"""Message formats: each turns the payloads that it knows into messages, and decides nothing."""

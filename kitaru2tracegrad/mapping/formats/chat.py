@@ -1,77 +1,114 @@
-"""OpenAI chat, and the APIs with the same messages: Anthropic and older OpenTelemetry events."""
+"""Messages with a `role`: OpenAI chat, Anthropic, Bedrock, LlamaIndex, Gemini and OpenTelemetry."""
 
-from typing import Annotated, Any
-
-from pydantic import Field
-
-from kitaru2tracegrad.mapping.conversation import Kind, Message, Part, Role
-from kitaru2tracegrad.mapping.formats.base import Format, Reader, Shape
-from kitaru2tracegrad.mapping.formats.blocks import (
-    implied_tool_call,
-    read_tool_calls,
+from kitaru2tracegrad.mapping.formats.blocks import tool_calls, tool_result, with_tool_calls
+from kitaru2tracegrad.mapping.formats.endings import ending_in
+from kitaru2tracegrad.mapping.formats.translator import (
+    ROLES,
+    Fields,
+    Format,
+    Translator,
+    ended,
+    said_by,
 )
+from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Part, Role
+from kitaru2tracegrad.mapping.payloads import first_key
 from kitaru2tracegrad.mapping.reading import Origin
 
-
-class ChatMessage(Shape):
-    role: str
-    content: Any = None
-    refusal: str | None = None
-    tool_calls: Any = None
-    function_call: Any = None
-    # Langfuse flattens a LangChain message to this shape, with its tool calls in here.
-    additional_kwargs: dict[str, Any] | None = None
-    finish_reason: Any = None
-    stop_reason: Any = None
-    phase: Any = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        if self.phase == "commentary":
-            return reader.said_by(self.role, [Part(Kind.REASONING, at)], at)
-        parts = reader.content(self.content, at.at("content"))
-        parts += reader.content(self.refusal, at.at("refusal"))
-        if self.tool_calls or self.function_call:
-            key = "tool_calls" if self.tool_calls else "function_call"
-            parts = without_tool_calls(parts) + read_tool_calls(getattr(self, key), at.at(key))
-        elif calls := (self.additional_kwargs or {}).get("tool_calls"):
-            parts += read_tool_calls(calls, at.at("additional_kwargs", "tool_calls"))
-        if not parts and self.content is None:
-            parts = [Part(Kind.UNKNOWN, at.at("content"))]
-        parts = implied_tool_call(self.finish_reason or self.stop_reason, parts, at)
-        return reader.said_by(self.role, parts, at)
+PROMPT_KEYS = (
+    "instructions",
+    "system",
+    "system_prompt",
+    "systemPrompt",
+    "system_instruction",
+    "systemInstruction",
+    "preamble",
+)
 
 
-class Choice(Shape):
-    message: ChatMessage
-    index: int | None = None
-    finish_reason: Any = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        if self.index:  # The record doesn't say which of several choices was used.
-            return [Message(Role.UNKNOWN, [Part(Kind.UNKNOWN, at, "a second choice")])]
-        [(role, parts)] = self.message.read(at.at("message"), reader)
-        return [Message(role, implied_tool_call(self.finish_reason, list(parts), at))]
+def message(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    role = fields.get("role")
+    return read_as(role, fields, at, translator) if isinstance(role, str) else None
 
 
-class ChatRequest(Shape):
-    messages: list[Any]
-    system: Any = None
+def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> list[Message]:
+    """A message's body. LangChain keeps some of it under `additional_kwargs`."""
+    extras = fields.get("additional_kwargs")
+    extras = extras if isinstance(extras, dict) else {}
+    if extras.get("lc_source") == "summarization":
+        return [Message(Role.HELD)]
+    if fields.get("phase") == "commentary":
+        return []
+    key = first_key(fields, "parts", "blocks", "content")
+    parts = translator.content(fields.get(key), at.at(key))
+    if ROLES.get(role.lower()) is Role.TOOL:
+        results = [part for part in parts if part.kind is Kind.TOOL_RESULT]
+        whole = tool_result(extras | fields, at)._replace(origin=at.at(key), value=fields.get(key))
+        return [Message(Role.TOOL, results or [whole])]
+    calls: list[Part] = []
+    for holder, where in ((fields, at), (extras, at.at("additional_kwargs"))):
+        if holder.get("refusal"):
+            parts.append(translator.text(holder["refusal"], where.at("refusal")))
+        for name in ("tool_calls", "toolCalls", "function_call"):
+            if not calls and holder.get(name):
+                calls = tool_calls(holder[name], where.at(name))
+    ending = max(ending_in(fields), ending_in(fields.get("response_metadata")))
+    if fields.get("invalid_tool_calls"):
+        ending = Ending.FAILED
+    return said_by(role, with_tool_calls(parts, calls), at, ending)
 
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        system = reader.system(self.system, at.at("system"))
-        return system + reader.messages(self.messages, at.at("messages"))
+
+def choice(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    """Also LangChain's generation, and LlamaIndex's and Ollama's reply."""
+    if not isinstance(fields.get("message"), dict):
+        return None
+    signs = [fields, fields.get("generation_info"), fields.get("generationInfo")]
+    match fields.get("raw"):
+        case {"choices": [raw, *_]} | raw:
+            signs.append(raw)
+    ending = max(map(ending_in, signs))
+    return ended(translator.message(fields["message"], at.at("message")), ending)
 
 
-class Completion(Shape):
-    choices: Annotated[list[Any], Field(max_length=1)]
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        return reader.messages(self.choices, at.at("choices"))
-
-
-def without_tool_calls(parts: list[Part]) -> list[Part]:
-    """For a message that lists its tool calls both as blocks and in a field."""
-    return [part for part in parts if part.kind is not Kind.TOOL_CALL]
+def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    if not isinstance(fields.get("messages"), list):
+        return None
+    return prompt_in(fields, at, translator) + translator.messages(
+        fields["messages"], at.at("messages")
+    )
 
 
-CHAT = Format(messages=[ChatMessage, Choice], requests=[ChatRequest], replies=[Completion])
+def prompt_in(fields: Fields, at: Origin, translator: Translator) -> list[Message]:
+    """The prompt that a request holds beside its messages, or in its `config`."""
+    holders = [(fields, at)]
+    if isinstance(fields.get("config"), dict):
+        holders.append((fields["config"], at.at("config")))
+    return [
+        message
+        for holder, where in holders
+        for key in PROMPT_KEYS
+        if key in holder
+        for message in translator.system(holder[key], where.at(key))
+    ]
+
+
+def arguments(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    """A request that was traced as a function's arguments."""
+    match fields:
+        case {"args": [dict(first), *_]}:
+            return translator.request(first, at.at("args", 0))
+        case {"args": [], "kwargs": dict(named)}:
+            return translator.request(named, at.at("kwargs"))
+    return None
+
+
+def completion(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    match fields:
+        case {"choices": list(choices)}:
+            return translator.messages(choices, at.at("choices"))
+        case {"output": {"message": dict(converse)}}:
+            said = translator.message(converse, at.at("output", "message"))
+            return ended(said, ending_in(fields))
+    return None
+
+
+CHAT = Format(messages=[message, choice], requests=[request, arguments], replies=[completion])

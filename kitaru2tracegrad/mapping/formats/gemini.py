@@ -1,54 +1,47 @@
-"""Gemini and Google ADK. Their contents are `{role, parts}`, so list `GENAI` with it."""
+"""Gemini and Google ADK. Their contents are `{role, parts}`, so list `CHAT` with it."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from kitaru2tracegrad.mapping.conversation import Message, Role
-from kitaru2tracegrad.mapping.formats.base import Format, Reader, Shape
-from kitaru2tracegrad.mapping.formats.genai import PartsMessage
-from kitaru2tracegrad.mapping.payloads import member
+from kitaru2tracegrad.mapping.formats.chat import prompt_in, read_as
+from kitaru2tracegrad.mapping.formats.endings import ending_in
+from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator, ended
+from kitaru2tracegrad.mapping.model import Ending, Message, Role
 from kitaru2tracegrad.mapping.reading import Origin
 
 
-class Instructed(Shape):
-    system_instruction: Any = None
-    systemInstruction: Any = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        key = "systemInstruction" if self.system_instruction is None else "system_instruction"
-        instruction, at = getattr(self, key), at.at(key)
-        if isinstance(instruction, dict) and "parts" in instruction:
-            instruction, at = instruction["parts"], at.at("parts")
-        return reader.system(instruction, at)
+def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    if "contents" not in fields:
+        return None
+    contents, where = fields["contents"], at.at("contents")
+    if any(map(_is_content, contents if isinstance(contents, list) else [contents])):
+        return prompt_in(fields, at, translator) + translator.messages(contents, where)
+    asked = Message(Role.USER, translator.content(contents, where))
+    return [*prompt_in(fields, at, translator), asked]
 
 
-class GeminiRequest(Instructed):
-    contents: Any
-    config: Instructed | None = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        system = super().read(at, reader)
-        if self.config:
-            system += self.config.read(at.at("config"), reader)
-        contents, at = self.contents, at.at("contents")
-        if isinstance(contents, list) and not any(member(item, "parts") for item in contents):
-            return [*system, Message(Role.USER, reader.content(contents, at))]
-        return system + reader.user_text_or_messages(contents, at)
+def content(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    """Without a role, it is the user's."""
+    is_plain = _is_content(fields) and fields.keys() <= {"parts", "role"}
+    return read_as("user", fields, at, translator) if is_plain else None
 
 
-class Candidate(Shape):
-    content: PartsMessage
+def response(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    match fields:
+        case {"candidates": list(candidates)}:
+            at = at.at("candidates")
+            return [
+                m for i, each in enumerate(candidates) for m in translator.reply(each, at.at(i))
+            ]
+        case {"content": {"parts": list()} as said}:
+            # ADK repeats an abnormal finish reason as `error_code`.
+            ending = max(ending_in(fields), ending_in({"status": fields.get("error_code")}))
+            ending = Ending.FAILED if fields.get("interrupted") else ending
+            return ended(read_as("model", said, at.at("content"), translator), ending)
+    return None
 
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        return self.content.read(at.at("content"), reader)
+
+def _is_content(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("parts"), list)
 
 
-class GeminiResponse(Shape):
-    candidates: Annotated[list[Candidate], Field(min_length=1, max_length=1)]
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        return self.candidates[0].read(at.at("candidates", 0), reader)
-
-
-GEMINI = Format(requests=[GeminiRequest], replies=[GeminiResponse, Candidate])
+GEMINI = Format(messages=[content], requests=[request], replies=[response])

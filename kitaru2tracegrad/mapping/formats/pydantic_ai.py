@@ -1,95 +1,87 @@
 """pydantic-ai's own `ModelRequest` and `ModelResponse`."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel
-
-from kitaru2tracegrad.mapping.conversation import Kind, Message, Part, Role
-from kitaru2tracegrad.mapping.formats.base import Format, Reader, Shape
+from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_result
+from kitaru2tracegrad.mapping.formats.endings import ending_in
+from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator, unknown
+from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Part, Role
 from kitaru2tracegrad.mapping.reading import Origin
 
 ATTACHMENTS = ("image-url", "audio-url", "video-url", "document-url", "binary", "uploaded-file")
-RESPONSE_PARTS = {
-    "thinking": Kind.REASONING,
-    "compaction": Kind.REASONING,
-    "builtin-tool-call": Kind.HOSTED_TOOL,
-    "builtin-tool-return": Kind.HOSTED_TOOL,
-    "file": Kind.MEDIA,
-}
+# What the framework answers an output tool with.
+ANSWER_TAKEN = "Final result processed."
 
 
-class ModelPart(BaseModel):
-    model_config = Shape.model_config
-
-    part_kind: str
-    content: Any = None
-    tool_name: str | None = None
-    args: Any = None
-
-
-class ModelRequest(Shape):
-    kind: Literal["request"]
-    parts: list[ModelPart]
-    instructions: str | None = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        messages: list[Message] = []
-        said: list[Part] = []
-        follows_a_tool = False
-        for index, part in enumerate(self.parts):
-            if part.part_kind in ("tool-return", "retry-prompt", "tool-availability-delta"):
-                follows_a_tool = True
-                continue
-            where = at.at("parts", index, "content")
-            if part.part_kind == "system-prompt":
-                messages += reader.system(part.content, where)
-            elif part.part_kind == "user-prompt":
-                # A tool's extra content is a user prompt too, and precedes the user's own.
-                said = ([] if follows_a_tool else said) + _user_content(part.content, where, reader)
-            else:
-                unknown = Part(Kind.UNKNOWN, at.at("parts", index), part.part_kind)
-                messages.append(Message(Role.UNKNOWN, [unknown]))
-        if said:
-            messages.append(Message(Role.USER, said))
-        if self.instructions is not None or not follows_a_tool:
-            instructions = reader.content(self.instructions, at.at("instructions"))
-            messages.append(Message(Role.INSTRUCTIONS, instructions))
-        return messages
+def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    if fields.get("kind") != "request" or not isinstance(fields.get("parts"), list):
+        return None
+    messages: list[Message] = []
+    asked: list[Part] = []
+    results: list[Part] = []
+    for index, part in enumerate(fields["parts"]):
+        where = at.at("parts", index)
+        match part:
+            case {"part_kind": "tool-return" | "retry-prompt"}:
+                results.append(tool_result(part, where))
+            case {"part_kind": "user-prompt", "content": content}:
+                # A tool's extra content is a user prompt too.
+                if results and all(result.value != ANSWER_TAKEN for result in results):
+                    results.append(tool_result(part, where)._replace(tool=results[-1].tool))
+                else:
+                    asked += user_content(content, where.at("content"), translator)
+            case {"part_kind": "system-prompt", "content": content}:
+                messages += translator.system(content, where.at("content"))
+            case {"part_kind": "tool-availability-delta"}:
+                pass
+            case _:
+                messages += unknown(part, where)
+    messages += [
+        Message(r, parts) for r, parts in ((Role.TOOL, results), (Role.USER, asked)) if parts
+    ]
+    if fields.get("instructions") is not None or not results:
+        instructions = translator.content(fields.get("instructions"), at.at("instructions"))
+        messages.append(Message(Role.INSTRUCTIONS, instructions))
+    return messages
 
 
-class ModelResponse(Shape):
-    kind: Literal["response"]
-    parts: list[ModelPart]
+def response(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    if fields.get("kind") != "response" or not isinstance(fields.get("parts"), list):
+        return None
+    parts = []
+    for index, part in enumerate(fields["parts"]):
+        where = at.at("parts", index)
+        match part:
+            case {"part_kind": "thinking" | "compaction"}:
+                pass
+            case {"part_kind": "text", "provider_details": {"phase": "commentary"}}:
+                pass
+            case {"part_kind": "text", "content": text}:
+                parts.append(translator.text(text, where.at("content")))
+            case {"part_kind": "tool-call"}:
+                parts.append(tool_call(part, where))
+            case {"part_kind": "builtin-tool-call"}:
+                parts.append(tool_call(part, where, Kind.HOSTED_CALL))
+            case {"part_kind": "builtin-tool-return"}:
+                parts.append(tool_result(part, where))
+            case {"part_kind": "file"}:
+                parts.append(Part(Kind.MEDIA, where))
+            case _:
+                parts.append(Part(Kind.UNKNOWN, where, part))
+    is_over = fields.get("state") in (None, "complete")
+    return [Message(Role.ASSISTANT, parts, ending_in(fields) if is_over else Ending.FAILED)]
 
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        parts = []
-        for index, part in enumerate(self.parts):
-            if part.part_kind == "text":
-                parts.append(reader.text(part.content, at.at("parts", index, "content")))
-            elif part.part_kind == "tool-call":
-                where = at.at("parts", index, "args")
-                parts.append(Part(Kind.TOOL_CALL, where, part.args, part.tool_name))
-            else:
-                kind = RESPONSE_PARTS.get(part.part_kind, Kind.UNKNOWN)
-                parts.append(Part(kind, at.at("parts", index), part.part_kind))
-        return [Message(Role.ASSISTANT, parts)]
 
-
-def is_output_tool(tool_call: Part) -> bool:
-    """By its default name. An agent can give it another."""
-    return (tool_call.tool or "").startswith("final_result")
-
-
-def _user_content(content: Any, at: Origin, reader: Reader) -> list[Part]:
+def user_content(content: Any, at: Origin, translator: Translator) -> list[Part]:
     if not isinstance(content, list):
-        return [reader.text(content, at)]
+        return [translator.text(content, at)]
     parts = []
     for index, item in enumerate(content):
         match item:
             case str():
-                parts.append(reader.text(item, at.at(index)))
+                parts.append(translator.text(item, at.at(index)))
             case {"kind": "text-content", "content": text}:
-                parts.append(reader.text(text, at.at(index, "content")))
+                parts.append(translator.text(text, at.at(index, "content")))
             case {"kind": "cache-point"}:
                 pass
             case {"kind": kind} if kind in ATTACHMENTS:
@@ -99,4 +91,4 @@ def _user_content(content: Any, at: Origin, reader: Reader) -> list[Part]:
     return parts
 
 
-PYDANTIC_AI = Format(messages=[ModelRequest, ModelResponse])
+PYDANTIC_AI = Format(messages=[request, response])

@@ -1,45 +1,40 @@
-"""Vercel's AI SDK. Its messages are chat messages, so list `CHAT` with it."""
+"""Vercel's AI SDK, and Mastra on top of it. Their messages are chat messages: list `CHAT` too."""
 
-from typing import Any
-
-from kitaru2tracegrad.mapping.conversation import Kind, Message, Part, Role
-from kitaru2tracegrad.mapping.formats.base import Format, Reader, Shape
-from kitaru2tracegrad.mapping.formats.blocks import (
-    implied_tool_call,
-    read_tool_calls,
-)
+from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_calls
+from kitaru2tracegrad.mapping.formats.chat import prompt_in
+from kitaru2tracegrad.mapping.formats.endings import ending_in
+from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator
+from kitaru2tracegrad.mapping.model import Message, Role
 from kitaru2tracegrad.mapping.reading import Origin
 
-
-class PromptRequest(Shape):
-    prompt: str | list[Any]
-    system: Any = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        system = reader.system(self.system, at.at("system"))
-        return system + reader.user_text_or_messages(self.prompt, at.at("prompt"))
+# All that Mastra writes of a reply. With other keys, `text` could be a field of someone's data.
+MASTRA_KEYS = frozenset(
+    {"text", "object", "toolCalls", "reasoning", "reasoningText", "files", "sources", "warnings"}
+)
 
 
-class ToolCall(Shape):
-    toolCallId: str
-    toolName: str
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        return [Message(Role.ASSISTANT, [Part(Kind.TOOL_CALL, at, tool=self.toolName)])]
-
-
-class StepResult(Shape):
-    finishReason: Any
-    content: list[Any] | None = None
-    text: Any = None
-    toolCalls: Any = None
-
-    def read(self, at: Origin, reader: Reader) -> list[Message]:
-        parts = reader.content(self.content, at.at("content")) or (
-            reader.content(self.text, at.at("text"))
-            + read_tool_calls(self.toolCalls, at.at("toolCalls"))
-        )
-        return [Message(Role.ASSISTANT, implied_tool_call(self.finishReason, parts, at))]
+def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    if not isinstance(fields.get("prompt"), str | list):
+        return None
+    asked = translator.user_text_or_messages(fields["prompt"], at.at("prompt"))
+    return prompt_in(fields, at, translator) + asked
 
 
-VERCEL = Format(messages=[ToolCall], requests=[PromptRequest], replies=[StepResult])
+def bare_tool_call(fields: Fields, at: Origin, _: Translator) -> list[Message] | None:
+    """Vercel's, or any-agent's."""
+    is_call = fields.keys() >= {"toolCallId", "toolName"} or "tool.name" in fields
+    return [Message(Role.ASSISTANT, [tool_call(fields, at)])] if is_call else None
+
+
+def step(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    is_mastras = fields.keys() <= MASTRA_KEYS and ("text" in fields or "toolCalls" in fields)
+    if not (is_mastras or ("finishReason" in fields and "role" not in fields)):
+        return None
+    parts = translator.content(fields.get("content"), at.at("content")) or (
+        translator.content(fields.get("text") or None, at.at("text"))
+        or translator.content(fields.get("object"), at.at("object"))
+    ) + tool_calls(fields.get("toolCalls"), at.at("toolCalls"))
+    return [Message(Role.ASSISTANT, parts, ending_in(fields))]
+
+
+VERCEL = Format(messages=[bare_tool_call], requests=[request], replies=[step])

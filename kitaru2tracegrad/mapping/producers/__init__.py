@@ -1,51 +1,51 @@
-"""One reader per producer: a function from a session's graph to its root calls, in order."""
+"""One module for each producer: from a session's graph to its runs, in order."""
 
 from collections.abc import Callable, Mapping
 
-from kitaru2tracegrad.mapping import selectors
-from kitaru2tracegrad.mapping.conversation import Call
 from kitaru2tracegrad.mapping.graph import Graph
+from kitaru2tracegrad.mapping.model import Run
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import (
-    braintrust,
     claude_agent_sdk,
-    langfuse,
+    importers,
     langgraph,
-    langsmith,
-    logfire,
-    mastra,
-    mlflow,
     openai_agents,
-    phoenix,
     pydantic_ai,
+    selectors,
 )
 from kitaru2tracegrad.records import Session
 
-ReadCalls = Callable[[Graph], list[Call]]
+Producer = Callable[[Graph], list[Run]]
 
-ADAPTERS: Mapping[str, ReadCalls] = {
-    "pydantic_ai": pydantic_ai.read,
-    "openai-agents": openai_agents.read,
-    "langgraph": langgraph.read,
-    "claude-agent-sdk": claude_agent_sdk.read,
+ADAPTERS: Mapping[str, Producer] = {
+    "pydantic_ai": pydantic_ai.runs,
+    "openai-agents": openai_agents.runs,
+    "langgraph": langgraph.runs,
+    "claude-agent-sdk": claude_agent_sdk.runs,
 }
-IMPORTERS: Mapping[str, ReadCalls] = {
-    "langfuse": langfuse.IMPORTER.read,
-    "langsmith": langsmith.IMPORTER.read,
-    "braintrust": braintrust.IMPORTER.read,
-    "mlflow": mlflow.IMPORTER.read,
-    "phoenix": phoenix.read,
-    "logfire": logfire.IMPORTER.read,
-    "mastra": mastra.read,
-}
+IMPORTERS: Mapping[str, Producer] = {name: each.runs for name, each in importers.BY_NAME.items()}
+TYPESCRIPT_ADAPTERS = ("vercel-ai-sdk", "mastra")
 
 
-def reader_for(session: Session) -> ReadCalls:
-    """An imported session's `framework` is only the importer's guess, so it is not consulted."""
-    if session.imported_from:
-        return IMPORTERS.get(session.imported_from, selectors.read)
-    return ADAPTERS.get(session.framework or "", selectors.read)
+def producer_of(session: Session) -> Producer | None:
+    """None where only selectors can tell.
+
+    `imported_from` is free text, so the key that an importer writes in the metadata counts for
+    more. An importer's `framework` is only its guess, so that counts for least.
+    """
+    adapter = ADAPTERS.get(session.framework or "")
+    if adapter and session.origin != "imported" and not session.imported_from:
+        return adapter
+    marked = [n for n, each in importers.BY_NAME.items() if each.mark in session.metadata_keys]
+    name = session.imported_from if session.imported_from in marked or not marked else marked[0]
+    return IMPORTERS.get(name or "", adapter)
 
 
-def reads_tool_calls(session: Session) -> bool:
+def runs_by_selectors(session: Session, graph: Graph) -> list[Run]:
+    is_typescript = session.framework in TYPESCRIPT_ADAPTERS and not session.imported_from
+    return selectors.runs(graph, "Kitaru's TypeScript adapters record no prompt" * is_typescript)
+
+
+def reads_tool_calls(session: Session, options: TextOptions) -> bool:
     """If not, a `tool_call` node matters only as another node's parent."""
-    return reader_for(session) not in (pydantic_ai.read, openai_agents.read)
+    return options.with_tools or producer_of(session) not in (pydantic_ai.runs, openai_agents.runs)

@@ -1,12 +1,22 @@
 """Kitaru's Claude Agent SDK adapter. Its calls have no inputs: the query span has them."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from kitaru2tracegrad.mapping.conversation import Call, Kind, Part, sketch, texts_of
-from kitaru2tracegrad.mapping.formats.base import Reader
+from kitaru2tracegrad.mapping.formats.endings import ending_in
+from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.payloads import member, payload, within
+from kitaru2tracegrad.mapping.model import (
+    Call,
+    Ending,
+    Message,
+    Part,
+    Returned,
+    Role,
+    Run,
+    unrecorded,
+)
+from kitaru2tracegrad.mapping.payloads import member, payload, sketch
+from kitaru2tracegrad.mapping.producers.nodes import tool_uses
 from kitaru2tracegrad.records import Node
 
 ANSWER_TOOL = "StructuredOutput"
@@ -14,7 +24,7 @@ ANSWER_TOOL = "StructuredOutput"
 NO_MODEL = "<synthetic>"
 
 
-def _is_cut(value: Any) -> bool:
+def _is_truncated(value: Any) -> bool:
     match value:
         case {"value": str(), "truncated": True} | {"truncated": "max_depth"}:
             return True
@@ -23,53 +33,44 @@ def _is_cut(value: Any) -> bool:
     return False
 
 
-READER = Reader(is_cut=_is_cut)
+TRANSLATOR = Translator(is_truncated=_is_truncated)
 
 
-def read(graph: Graph) -> list[Call]:
+def runs(graph: Graph) -> list[Run]:
     nodes = graph.root_calls()
-    calls = [Call(node, node) for node in nodes if node.model != NO_MODEL or node is nodes[-1]]
-    if not calls:
-        return calls
-    query = graph.top(calls[0].node)
+    nodes = [node for node in nodes if node.model != NO_MODEL or node is nodes[-1]]
+    if not nodes:
+        return []
+    query = graph.top(nodes[0])
+    asked = Message(Role.USER, TRANSLATOR.content(*payload(query, "inputs")))
+    request = [Message(Role.SYSTEM, [_prompt(query)]), asked]
+    tools = {n: [c for c in graph.children.get(n.id, ()) if c.type == "tool_call"] for n in nodes}
+
+    def call(node: Node) -> Call:
+        uses = tool_uses(tools[node])
+        parts = TRANSLATOR.content(*payload(node, "outputs", "text"))
+        parts += [use.call for use in uses]
+        ending = Ending.FAILED if node.model == NO_MODEL else ending_in(node.attributes)
+        return Call(node, request, [Message(Role.ASSISTANT, parts, ending)], node, uses)
+
+    # The adapter does not record the structured result, only the tool call that gave it.
+    structures = [
+        tool.inputs
+        for node in nodes
+        for tool in tools[node]
+        if tool.name == ANSWER_TOOL and tool.status == "completed"
+    ][-1:]
+    result = structures[0] if structures else query.outputs
+    returned = Returned(result, query.inputs, _is_truncated)
+    return [Run(list(map(call, nodes)), (), returned, structures, one_input=True)]
+
+
+def _prompt(query: Node) -> Part:
     prompt = payload(query, "attributes", "options", "system_prompt")
     if member(prompt.value, "type") == "custom":
-        prompt = payload(query, "attributes", "options", "system_prompt", "prompt")
+        prompt = prompt.at("prompt")
     kind = member(prompt.value, "type")
-    is_recorded = prompt.value is not None and kind is None
+    if prompt.value is not None and kind is None:
+        return TRANSLATOR.text(*prompt)
     problem = "a preset's or a file's text is not recorded" if kind else "no system_prompt option"
-    question = READER.content(*payload(query, "inputs"))
-    for call in calls:
-        call.prompt = [READER.text(*prompt)] if is_recorded else ()
-        call.gap["prompt"] = {"problem": problem, "system_prompt_type": sketch(kind)}
-        call.question = question
-    _read_answer(graph, query, calls)
-    return calls
-
-
-def _read_answer(graph: Graph, query: Node, calls: Sequence[Call]) -> None:
-    *earlier, last = calls
-
-    def tools_of(call: Call) -> list[Node]:
-        return [node for node in graph.children.get(call.node.id, ()) if node.type == "tool_call"]
-
-    def accepted_answers(call: Call) -> list[Node]:
-        return [t for t in tools_of(call) if t.name == ANSWER_TOOL and t.status == "completed"]
-
-    last.answer = READER.content(*payload(last.node, "outputs", "text"))
-    result = query.outputs.strip() if isinstance(query.outputs, str) else ""
-    if last.node.model == NO_MODEL:
-        last.withhold_answer("no model wrote the last message")
-    elif answers := accepted_answers(last):
-        value, origin = payload(answers[-1], "inputs")
-        last.answer = [
-            Part(Kind.CUT, origin)
-            if any(map(_is_cut, within(value)))
-            else READER.text(value, origin)
-        ]
-    elif tools := tools_of(last):
-        last.withhold_for_tools([tool.name for tool in tools])
-    elif any(map(accepted_answers, earlier)):
-        last.withhold_answer("the last call is a remark that follows the structured answer")
-    elif result and not any(text.strip() in result for text in texts_of(last.answer)):
-        last.withhold_answer("the query's result is not the last call's text")
+    return unrecorded(prompt.origin, problem, system_prompt_type=sketch(kind))

@@ -3,29 +3,27 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kitaru2tracegrad.mapping.conversation import (
+from kitaru2tracegrad.mapping.formats.chat import CHAT
+from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
+from kitaru2tracegrad.mapping.formats.translator import Translator, said_by
+from kitaru2tracegrad.mapping.graph import Graph
+from kitaru2tracegrad.mapping.model import (
     Call,
     Kind,
     Message,
+    Messages,
     Part,
+    Returned,
     Role,
+    Run,
     Unmappable,
-    texts_of,
+    text_of,
 )
-from kitaru2tracegrad.mapping.exchange import (
-    is_result_of,
-    keep_first_question,
-    question_of,
-    require_one_thread,
-    take_structured_answer,
-    without_failures,
-)
-from kitaru2tracegrad.mapping.formats.base import Reader
-from kitaru2tracegrad.mapping.formats.chat import CHAT
-from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
-from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.payloads import decoded, member, payload, within
+from kitaru2tracegrad.mapping.payloads import member, payload, within
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, calls_of
+from kitaru2tracegrad.mapping.producers.results import state_result
 from kitaru2tracegrad.mapping.reading import Origin
+from kitaru2tracegrad.mapping.values import Match, is_prose, match_text
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Node
 
@@ -33,185 +31,153 @@ from kitaru2tracegrad.records import Node
 MAX_LIST_ITEMS = 1000
 # What it writes in place of a value whose key looks like a secret's.
 REDACTED = "[REDACTED]"
-# A reply this long is not found within other text by chance.
-DISTINCTIVE_CHARACTERS = 20
+QUESTION_KEYS = (
+    "question",
+    "query",
+    "input",
+    "message",
+    "user_input",
+    "user_message",
+    "user_query",
+)
 
 
-def _is_cut(value: Any) -> bool:
-    return isinstance(value, dict) and "__kitaru_capture__" in value
+def _is_truncated(value: Any) -> bool:
+    return value == REDACTED or (isinstance(value, dict) and "__kitaru_capture__" in value)
 
 
-READER = Reader(LANGCHAIN, CHAT, is_cut=_is_cut)
+TRANSLATOR = Translator(LANGCHAIN, CHAT, is_truncated=_is_truncated)
 
 
-def read(graph: Graph) -> list[Call]:
+class State(NamedTuple):
+    """The conversation when the run ended, for a graph that keeps one under `messages`."""
+
+    messages: Messages
+    by_id: dict[str, Message]
+
+
+def runs(graph: Graph) -> list[Run]:
     nodes = graph.outside_tool_time(graph.root_calls())
     if not nodes:
         return []
-    run = graph.top(nodes[0])
-    if member(run.metadata, "dropped_nodes") or member(run.metadata, "dropped_bytes"):
+    top = graph.top(nodes[0])
+    if member(top.metadata, "dropped_nodes") or member(top.metadata, "dropped_bytes"):
         problem = "the adapter left out some of the run's nodes"
-        raise Unmappable(SourceReason.PAYLOAD_TRUNCATED, problem, node=run.id)
-    state = _final_messages(run)
-    if state:
-        nodes = _without_side_calls(nodes, run, state)
-    calls = [_read_call(node) for node in nodes]
+        raise Unmappable(SourceReason.PAYLOAD_TRUNCATED, problem, node=top.id)
+    state = _final_state(top)
+    calls = calls_of(graph, nodes, lambda node: _exchange(node, state))
+    structured = member(top.outputs, "structured_response")
+    if state.messages:
+        calls = _without_side_calls(calls, state, has_structure=structured is not None)
     if not calls:
-        return calls
-    require_one_thread(calls)
-    _read_question(calls, run, state)
-    last = calls[-1]
-    if member(run.metadata, "interrupted"):
-        last.withhold_answer("the run is paused at an interrupt")
-    elif state:
-        _read_answer_in_state(last, run, state)
-    elif tool := graph.tool_after(last.node):
-        last.withhold_for_tools([tool.name])
-    elif not _is_the_last_word(last, run, graph):
-        last.withhold_answer("the graph's steps don't end with the last call's text")
-    return calls
+        return []
+    invoked_on = _messages(*payload(top, "inputs", "messages"))
+    has_question = any(message.role is Role.USER for message in invoked_on)
+    given = _conversation(invoked_on, state) if has_question else _sole_question(top, calls[0])
+    result = top.outputs if state.messages else _last_word(graph, top, calls)
+    returned = Returned(state_result(result, TRANSLATOR), top.inputs, _is_truncated)
+    is_paused = bool(member(top.metadata, "interrupted"))
+    return [Run(calls, given, returned, [structured], has_question or bool(given), is_paused)]
 
 
-def _read_call(node: Node) -> Call:
-    call = READER.call(node)
+def _exchange(node: Node, state: State) -> Exchange:
+    """The call's own record lacks its tool calls. Its message in the state has them."""
+    request = TRANSLATOR.request(*payload(node, "inputs"))
     match node.inputs:
         case [list(history)] if len(history) >= MAX_LIST_ITEMS:
-            call.question = [Part(Kind.CUT, Origin(node.id, "/inputs"))]
-    return call
+            request.append(Message(Role.USER, [Part(Kind.TRUNCATED, Origin(node.id, "/inputs"))]))
+    reply = TRANSLATOR.reply(*payload(node, "outputs"))
+    if written := state.by_id.get(_reply_id(node)):
+        tool_calls = [part for part in written.parts if part.kind is Kind.TOOL_CALL]
+        if all(part.kind is not Kind.TOOL_CALL for message in reply for part in message.parts):
+            reply.append(written._replace(parts=tool_calls))
+    return request, reply
 
 
-class StateMessage(NamedTuple):
-    id: Any
-    role: Role
-    parts: Sequence[Part]
+def _reply_id(node: Node) -> str:
+    match node.outputs:
+        case {"generations": [[{"message": {"id": str(message_id)}}]]}:
+            return message_id
+    return ""
 
 
-def _final_messages(run: Node) -> list[StateMessage]:
-    """The conversation when the run ended, for a graph that keeps one whole under `messages`."""
-    items, at = payload(run, "outputs", "messages")
-    if not isinstance(items, list) or member(run.metadata, "recording_truncated"):
+def _final_state(top: Node) -> State:
+    items, at = payload(top, "outputs", "messages")
+    if not isinstance(items, list) or member(top.metadata, "recording_truncated"):
+        return State((), {})
+    read = [(member(item, "id"), _message(item, at.at(i))) for i, item in enumerate(items)]
+    by_id = {key: found[0] for key, found in read if found and key and isinstance(key, str)}
+    return State([message for _, found in read for message in found], by_id)
+
+
+def _messages(items: Any, at: Origin) -> list[Message]:
+    if not isinstance(items, list):
+        return [] if items is None else _message(items, at)
+    if len(items) >= MAX_LIST_ITEMS:
         return []
-    return [
-        StateMessage(member(item, "id"), *message)
-        for index, item in enumerate(items)
-        for message in _graph_messages(item, at.at(index))
-    ]
+    return [message for i, item in enumerate(items) for message in _message(item, at.at(i))]
 
 
-def _graph_messages(item: Any, at: Origin) -> list[Message]:
+def _message(item: Any, at: Origin) -> list[Message]:
     """LangGraph also takes a bare string, or a pair of role and content, for a message."""
     match item:
         case [str(role), content]:
-            return READER.said_by(role, READER.content(content, at.at(1)), at)
+            return said_by(role, TRANSLATOR.content(content, at.at(1)), at)
         case str():
-            return READER.user_text_or_messages(item, at)
-    return READER.message(item, at)
+            return TRANSLATOR.user_text_or_messages(item, at)
+    return TRANSLATOR.message(item, at)
 
 
-class Reply(NamedTuple):
-    """The id and the text of the message that a call wrote."""
-
-    id: str | None
-    text: str
-
-    @classmethod
-    def of(cls, node: Node) -> "Reply":
-        match node.outputs:
-            case {"generations": [[{"message": dict(message)}]]}:
-                message_id = message.get("id")
-                parts = READER.content(message.get("content"), Origin(node.id, ""))
-                return cls(message_id if isinstance(message_id, str) else None, _text(parts))
-        return cls(None, "")
-
-    def is_in(self, text: str) -> bool:
-        """Whether `text` is this reply, perhaps with more around it or written as JSON again."""
-        if len(self.text) >= DISTINCTIVE_CHARACTERS and self.text in text:
-            return True
-        is_same_object = self.text[:1] == text[:1] == "{" and decoded(text, 0) == decoded(self.text)
-        return is_same_object or "" != self.text == text
-
-
-def _text(parts: Sequence[Part]) -> str:
-    return "".join(texts_of(parts)).strip()
-
-
-def _without_side_calls(nodes: list[Node], run: Node, state: list[StateMessage]) -> list[Node]:
+def _without_side_calls(calls: list[Call], state: State, *, has_structure: bool) -> list[Call]:
     """A side call's reply never enters the conversation."""
-    ids = {message.id for message in state if isinstance(message.id, str)}
-    texts = {_text(message.parts) for message in state if message.role is not Role.TOOL} - {""}
-    closing = _text(state[-1].parts) if state[-1].role is Role.ASSISTANT else ""
-    structured = member(run.outputs, "structured_response")
+    texts = {text_of(message.parts) for message in state.messages if message.role is not Role.TOOL}
+    closing = text_of(state.messages[-1].parts) * (state.messages[-1].role is Role.ASSISTANT)
 
-    def is_aside(node: Node) -> bool:
-        reply = Reply.of(node)
-        if reply == (None, ""):  # A failed or cut reply shows nothing either way.
+    def is_aside(call: Call) -> bool:
+        reply_id = _reply_id(call.node)
+        text = text_of([part for message in call.reply for part in message.parts])
+        if not (reply_id or text):  # A failed or cut reply shows nothing either way.
             return False
-        gave_the_structure = structured is not None and node is nodes[-1]
-        is_said = reply.id in ids or reply.text in texts or reply.is_in(closing)
-        return not (is_said or gave_the_structure)
+        is_said = text and (text in texts or match_text(text, closing) is not Match.NONE)
+        return not (is_said or reply_id in state.by_id or (has_structure and call is calls[-1]))
 
-    return [node for node in nodes if not is_aside(node)]
-
-
-def _read_question(calls: list[Call], run: Node, state: list[StateMessage]) -> None:
-    """A call may see the user's words inside a template. The graph's input has them alone."""
-    first = without_failures(calls)[0]
-    seen = texts_of(first.question)
-    items, at = payload(run, "inputs", "messages")
-    if isinstance(items, list):
-        given = [m for i, item in enumerate(items) for m in _graph_messages(item, at.at(i))]
-    else:
-        given = _graph_messages(items, at)
-    question, _ = question_of(given)
-    if question:
-        # Where middleware redacted the input in the state, the raw one must not replace it.
-        held = [texts_of(message.parts) for message in state if message.role is Role.USER]
-        is_redacted = seen in held and texts_of(question) not in held
-        is_cut = any(part.kind is Kind.CUT for part in first.question)
-        if seen != texts_of(question) and not is_redacted and not is_cut:
-            first.question = question
-            if seen in held:  # The graph added that message, so it is no turn.
-                first.earlier_inputs = max(0, first.earlier_inputs - 1)
-        keep_first_question(calls)
-    elif isinstance(run.inputs, dict) and len(run.inputs) == 1 and "resume" not in run.inputs:
-        sole_input = READER.text(*payload(run, "inputs", *run.inputs))
-        for call in calls:
-            seen = texts_of(call.question)
-            if any(text in whole != text for text in texts_of([sole_input]) for whole in seen):
-                call.question = [sole_input]
+    return [call for call in calls if not is_aside(call)]
 
 
-def _read_answer_in_state(last: Call, run: Node, state: list[StateMessage]) -> None:
-    """The call's own record lacks its tool calls; its message in the state has them."""
-    reply = Reply.of(last.node)
-    written = [message for message in state if reply.id is not None and message.id == reply.id]
-    tool_calls = [part for m in written for part in m.parts if part.kind is Kind.TOOL_CALL]
-    structured = member(run.outputs, "structured_response")
-    final = next((m for m in reversed(state) if m.role is not Role.SYSTEM), state[-1])
-    if tool_calls:
-        last.withhold_for_tools([part.tool for part in tool_calls])
-        for tool_call in tool_calls:
-            if not is_result_of(decoded(tool_call.value), structured):
-                continue
-            take_structured_answer(last, tool_call)
-            if any(_is_cut(item) or item == REDACTED for item in within(tool_call.value)):
-                last.answer = [Part(Kind.CUT, tool_call.origin)]
-    elif reply.text and final not in written and not reply.is_in(_text(final.parts)):
-        last.withhold_answer("the conversation ends in a message that the last call didn't write")
+def _conversation(invoked_on: Messages, state: State) -> Messages:
+    """Up to the user's words: a call may see them inside a template, or with more after them."""
+    if not state.messages:
+        return invoked_on
+    question = [text_of(message.parts) for message in invoked_on if message.role is Role.USER][-1]
+    ends = [
+        index + 1
+        for index, message in enumerate(state.messages)
+        if message.role is Role.USER and text_of(message.parts) == question
+    ]
+    # Where middleware redacted the input in the state, the raw one must not replace it.
+    if not ends:
+        return ()
+    # A checkpointer adds earlier turns to the state, and a summary takes them away.
+    return max(state.messages[: ends[-1]], invoked_on, key=len)
 
 
-def _is_the_last_word(last: Call, run: Node, graph: Graph) -> bool:
-    """Without a conversation to go by: a guard's verdict is unused, or other text follows it."""
-    reply = Reply.of(last.node)
-    structure = decoded(reply.text)
-    fields = {item for item in within(structure) if isinstance(item, str)}
-    steps = [node for node in graph.children[run.id] if node.type == "span"] or [run]
+def _sole_question(top: Node, first: Call) -> Messages:
+    """`{"question": "Is it open?"}`, where the call saw those words inside a template."""
+    asked = [text_of(message.parts) for message in first.request if message.role is Role.USER]
+    for key in QUESTION_KEYS:
+        value, at = payload(top, "inputs", key)
+        if isinstance(value, str) and is_prose(value) and len(asked) == 1 and value in asked[0]:
+            return TRANSLATOR.user_text_or_messages(value, at)
+    return ()
+
+
+def _last_word(graph: Graph, top: Node, calls: Sequence[Call]) -> Any:
+    """The final state, unless a step without a model wrote the last text in it."""
+    steps = [node for node in graph.children[top.id] if node.type == "span"]
+    calling = {calls[-1].node, *graph.ancestors(calls[-1].node)}
     for step in reversed(steps):
-        written = within(step.outputs)
-        texts = [item.strip() for item in written if isinstance(item, str) and item.strip()]
-        has_structure = isinstance(structure, dict) and (structure in written or fields & {*texts})
-        if not reply.text or has_structure or any(map(reply.is_in, texts)):
-            return True
-        if texts:
-            return any(map(_is_cut, written)) and step in graph.ancestors(last.node)
-    return False
+        if step in calling:
+            break
+        if any(isinstance(item, str) and is_prose(item) for item in within(step.outputs)):
+            return step.outputs
+    return top.outputs

@@ -2,52 +2,51 @@
 
 from typing import Any
 
-from kitaru2tracegrad.mapping.conversation import Call, Message, Unmappable, has_content, texts_of
-from kitaru2tracegrad.mapping.exchange import read_call
-from kitaru2tracegrad.mapping.formats.base import Reader
 from kitaru2tracegrad.mapping.formats.chat import CHAT
 from kitaru2tracegrad.mapping.formats.responses import RESPONSES
+from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
+from kitaru2tracegrad.mapping.model import Message, Returned, Role, Run, Unmappable, unrecorded
 from kitaru2tracegrad.mapping.payloads import member, payload
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, by_run, calls_of
 from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.records import Node
 
 MARKERS = {"_kitaru_truncated", "_kitaru_unsupported_type"}
 
 
-def _is_cut(value: Any) -> bool:
+def _is_truncated(value: Any) -> bool:
     return isinstance(value, dict) and not MARKERS.isdisjoint(value)
 
 
-READER = Reader(CHAT, RESPONSES, is_cut=_is_cut)
+TRANSLATOR = Translator(RESPONSES, CHAT, is_truncated=_is_truncated)
 
 
-def read(graph: Graph) -> list[Call]:
+def runs(graph: Graph) -> list[Run]:
     for node in graph.nodes:
         if node.name == "openai_capture_truncated" and member(
             node.attributes, "omitted_raw_responses"
         ):
             problem = "the adapter left out the run's last model calls"
             raise Unmappable(SourceReason.PAYLOAD_TRUNCATED, problem, node=node.id)
-    calls: list[Call] = []
-    for node in graph.root_calls():
+    nodes = graph.root_calls()
+
+    def exchange(node: Node) -> Exchange:
         items, at = payload(node, "inputs", "items")
-        if calls and isinstance(items, list):
-            # Past 100 items the tail is cut. After the first call, that tail is the tool loop.
-            items = items[:-1] if items and _is_cut(items[-1]) else items
-        request = READER.system(*payload(node, "inputs", "system_prompt"))
-        request += READER.messages(items, at)
-        calls.append(
-            read_call(node, request, _with_last_text(READER.reply(*payload(node, "outputs"))))
-        )
-    # The adapter records a prompt on every call, so a call without one is another agent's.
-    if len({has_content(call.prompt) for call in calls}) > 1:
-        problem = "the run was handed between agents with and without instructions"
-        raise Unmappable(SourceReason.PROMPT_UNAVAILABLE, problem, node=calls[-1].node.id)
-    return calls
+        # Past 100 items the tail is cut. After the first call, that tail is the tool loop.
+        if node is not nodes[0] and isinstance(items, list) and items and _is_truncated(items[-1]):
+            items = items[:-1]
+        prompt = payload(node, "inputs", "system_prompt")
+        request = TRANSLATOR.system(*prompt) + TRANSLATOR.messages(items, at)
+        # The adapter records a prompt on every call, so a call without one is another agent's.
+        if all(message.role not in (Role.SYSTEM, Role.UNKNOWN) for message in request):
+            missing = unrecorded(prompt.origin, "an agent of the run has no instructions")
+            request.insert(0, Message(Role.SYSTEM, [missing]))
+        return request, TRANSLATOR.reply(*payload(node, "outputs"))
 
-
-def _with_last_text(reply: list[Message]) -> list[Message]:
-    """Of several messages, the SDK returns only the last."""
-    earlier = [message for message in reply if texts_of(message.parts)][:-1]
-    superseded = set(map(id, earlier))
-    return [message for message in reply if id(message) not in superseded]
+    found = []
+    for calls in by_run(graph, calls_of(graph, nodes, exchange)):
+        top = graph.top(calls[0].node)
+        returned = Returned(top.outputs, top.inputs, _is_truncated) if top.type == "span" else None
+        found.append(Run(calls, returned=returned, one_input=True))
+    return found

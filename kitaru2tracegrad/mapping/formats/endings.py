@@ -1,0 +1,35 @@
+"""How a reply ended, by the finish reasons and statuses in the SDKs' own types."""
+
+from typing import Any
+
+from kitaru2tracegrad.mapping.model import Ending
+
+KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "status")
+REASONS = {
+    Ending.CUT_OFF: """length max_tokens model_length model_context_window_exceeded incomplete
+        content_filter content_filtered guardrail_intervened refusal safety recitation language
+        blocklist prohibited_content spii model_armor image_safety image_prohibited_content
+        image_recitation continuation""",
+    Ending.WANTS_TOOL: """tool_calls tool_call tool_use function_call function_calls pause_turn
+        compaction""",
+    Ending.FAILED: """error failed cancelled canceled aborted interrupted suspended in_progress
+        queued tripwire retry server_timeout schema_enforcement_failed malformed_function_call
+        malformed_response malformed_tool_use malformed_model_output unexpected_tool_call
+        too_many_tool_calls missing_thought_signature""",
+}
+ENDING_OF = {reason: ending for ending, reasons in REASONS.items() for reason in reasons.split()}
+
+
+def ending_for(reason: Any) -> Ending:
+    """For `length`, `FinishReason.MAX_TOKENS`, `["tool-calls"]` or `{"unified": "error"}`."""
+    match reason:
+        case {"unified": str(name)} | [str(name), *_] | str(name):
+            return ENDING_OF.get(name.rpartition(".")[2].lower().replace("-", "_"), Ending.WHOLE)
+    return Ending.WHOLE
+
+
+def ending_in(fields: Any) -> Ending:
+    """The ending that an object states, under whichever key its SDK uses."""
+    if not isinstance(fields, dict):
+        return Ending.WHOLE
+    return max([ending_for(fields[key]) for key in KEYS if key in fields], default=Ending.WHOLE)

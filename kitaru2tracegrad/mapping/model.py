@@ -1,0 +1,127 @@
+"""The one frozen model between the producers, which fill it, and the rules, which read it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import Any, NamedTuple
+
+from kitaru2tracegrad.mapping.reading import Origin
+from kitaru2tracegrad.reasons import Drop, SourceReason
+from kitaru2tracegrad.records import Node
+
+
+class Role(Enum):
+    SYSTEM = auto()
+    INSTRUCTIONS = auto()  # Follow the system parts, and replace earlier instructions.
+    USER = auto()
+    ASSISTANT = auto()
+    TOOL = auto()
+    HELD = auto()  # Stands for earlier turns that the provider holds, or that were summarised.
+    UNKNOWN = auto()
+
+
+class Kind(Enum):
+    TEXT = auto()
+    JSON = auto()  # Text that the recorder stored decoded, or a structured answer.
+    MEDIA = auto()
+    TOOL_CALL = auto()  # The agent runs it, so the reply is no answer yet.
+    HOSTED_CALL = auto()  # The provider ran it, and text after it is the answer.
+    TOOL_RESULT = auto()
+    TRUNCATED = auto()  # The recorder cut or hid it.
+    UNRECORDED = auto()  # It existed, and `value` is a detail that says why it is not here.
+    UNKNOWN = auto()
+
+
+class Ending(IntEnum):
+    """How a reply ended. Of two signs, the greater holds."""
+
+    WHOLE = auto()
+    CUT_OFF = auto()
+    WANTS_TOOL = auto()
+    FAILED = auto()
+
+
+class Part(NamedTuple):
+    """`value` is the text, the JSON value, a tool's arguments or result, or what is unknown."""
+
+    kind: Kind
+    origin: Origin
+    value: Any = None
+    tool: str | None = None
+    call_id: str | None = None
+
+
+Parts = Sequence[Part]
+
+
+class Message(NamedTuple):
+    """Reasoning and commentary are not among its parts."""
+
+    role: Role
+    parts: Parts = ()
+    ending: Ending = Ending.WHOLE
+
+
+Messages = Sequence[Message]
+
+
+class ToolUse(NamedTuple):
+    call: Part
+    result: Part
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Call:
+    """One model call of the agent. `tools` are from the tool nodes that follow it."""
+
+    node: Node
+    request: Messages
+    reply: Messages
+    model_named_by: Node
+    tools: Sequence[ToolUse] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """A run's result, beside the input that it may repeat and its recorder's truncation test."""
+
+    value: Any
+    inputs: Any
+    is_truncated: Callable[[Any], bool]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    """The calls of one invocation of the agent, in order. An imported chat has a run a trace.
+
+    `given` is the conversation that it was invoked on, where that is recorded apart from the
+    calls. In a run with `one_input`, later user messages are the framework's own. `structures`
+    are results of its steps that a tool call's arguments may have become.
+    """
+
+    calls: Sequence[Call]
+    given: Messages = ()
+    returned: Returned | None = None
+    structures: Sequence[Any] = ()
+    one_input: bool = False
+    is_paused: bool = False
+
+
+class Unmappable(Exception):
+    """Ends the reading of a session with a drop."""
+
+    def __init__(self, reason: SourceReason, problem: str, **facts: Any) -> None:
+        self.drop = Drop(reason, {"problem": problem, **facts})
+
+
+def unrecorded(at: Origin, problem: str, **facts: Any) -> Part:
+    return Part(Kind.UNRECORDED, at, {"problem": problem, **facts})
+
+
+def text_of(parts: Parts) -> str:
+    """The text alone, for comparing one message with another."""
+    return "".join([part.value for part in parts if part.kind is Kind.TEXT]).strip()
+
+
+def has_content(parts: Parts) -> bool:
+    return any(part.kind is not Kind.TEXT or part.value.strip() for part in parts)

@@ -1,0 +1,162 @@
+"""From an imported trace's spans to runs: which are calls, and what their wrappers add."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+from kitaru2tracegrad.mapping.formats.autogen import AUTOGEN
+from kitaru2tracegrad.mapping.formats.chat import CHAT
+from kitaru2tracegrad.mapping.formats.flattened import OPENINFERENCE
+from kitaru2tracegrad.mapping.formats.gemini import GEMINI
+from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
+from kitaru2tracegrad.mapping.formats.pydantic_ai import PYDANTIC_AI
+from kitaru2tracegrad.mapping.formats.responses import RESPONSES
+from kitaru2tracegrad.mapping.formats.translator import Translator
+from kitaru2tracegrad.mapping.formats.vercel import VERCEL
+from kitaru2tracegrad.mapping.graph import Graph, in_time_order
+from kitaru2tracegrad.mapping.model import Call, Kind, Messages, Returned, Role, Run, text_of
+from kitaru2tracegrad.mapping.payloads import member
+from kitaru2tracegrad.mapping.producers.importers.spans import Span
+from kitaru2tracegrad.mapping.producers.nodes import by_run, tool_uses
+from kitaru2tracegrad.mapping.producers.results import state_result
+from kitaru2tracegrad.records import Node
+
+FORMATS = (RESPONSES, LANGCHAIN, CHAT, GEMINI, VERCEL, OPENINFERENCE, PYDANTIC_AI, AUTOGEN)
+# How far above a call its wrappers are looked for.
+MAX_WRAPPERS = 8
+# Spans whose inputs are the request of the calls within. Other spans hold the user's own data.
+REQUEST_SPAN = re.compile(r"invoke_agent\b|claude\.conversation$|ai\.(generate|stream)\w+$")
+# Mastra's steps hold only a preview of their messages, and its chunks are pieces of one reply.
+PREVIEW_SPAN = re.compile(r"step: \d+$")
+NOT_A_CALL = re.compile(r"chunk: '|ai\.toolCall$")
+EMBEDDING = re.compile(r"embedding|embed\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What one span records of a call."""
+
+    request: Messages
+    reply: Messages
+
+    @cached_property
+    def prompt(self) -> Messages:
+        return [message for message in self.request if message.role is Role.SYSTEM]
+
+    @cached_property
+    def conversation(self) -> Messages:
+        return [message for message in self.request if message.role is not Role.SYSTEM]
+
+    @cached_property
+    def question(self) -> str | None:
+        asked = (text_of(m.parts) for m in reversed(self.request) if m.role is Role.USER)
+        return next(filter(None, asked), None)
+
+
+@dataclass(frozen=True)
+class Importer:
+    """`mark` is its key in a session's metadata. `is_aside` knows a scorer's or a guard's span."""
+
+    mark: str
+    is_aside: Callable[[Node], bool] = lambda _: False
+    is_truncated: Callable[[Any], bool] = lambda _: False
+    is_call: Callable[[Node], bool] = lambda node: node.type == "llm_call"
+    attributes: str = ""
+    wraps_outputs: bool = False
+
+    @cached_property
+    def translator(self) -> Translator:
+        return Translator(*FORMATS, is_truncated=self.is_truncated)
+
+    def runs(self, graph: Graph) -> list[Run]:
+        own = graph.own_nodes(lambda node: self.is_aside(node) or _is_no_call(node))
+        nodes = graph.innermost([node for node in own if self.is_call(node)])
+        nodes = in_time_order(graph.outside_tool_time(nodes))
+        tools = graph.tools_by_call(nodes, own)
+        sent = cache(lambda node: Sent(*self._span(node).exchange()))
+        around = {node: self._wrappers(graph, node) for node in nodes}
+        last_within = {wrapper: node for node in nodes for wrapper in around[node]}
+        calls = []
+        for node in nodes:
+            spans = [node, *around[node]]
+            closed = [w for w in around[node] if last_within[w] is node and self.is_call(w)]
+            replies = [
+                sent(n).reply for n in (node, *closed) if n is node or n.status == "completed"
+            ]
+            named = next((n for n in spans if n.model and self.is_call(n)), node)
+            reply = next(filter(_is_recorded, replies), replies[0])
+            calls.append(Call(node, _request(spans, sent), reply, named, tool_uses(tools[node])))
+        return [self._run(graph, each) for each in by_run(graph, _with_resolved_models(calls))]
+
+    def _span(self, node: Node) -> Span:
+        return Span(node, self.translator, self.attributes, wraps_outputs=self.wraps_outputs)
+
+    def _wrappers(self, graph: Graph, node: Node) -> list[Node]:
+        above = graph.ancestors(node, MAX_WRAPPERS)
+        return [outer for outer in above if self.is_call(outer) or REQUEST_SPAN.match(outer.name)]
+
+    def _run(self, graph: Graph, calls: list[Call]) -> Run:
+        """Only a span around all the calls has the run's result: a side call's has its own."""
+        around_first = set(graph.ancestors(calls[0].node))
+        results = [(span, self._span(span).result()) for span in graph.ancestors(calls[-1].node)]
+        structures = [result for _, result in results]
+        structures += [member(result, "structured_response") for result in structures]
+        for span, result in reversed(results):
+            if result is not None and span in around_first:
+                value = state_result(result, self.translator)
+                return Run(calls, (), Returned(value, span.inputs, self.is_truncated), structures)
+        return Run(calls, structures=structures)
+
+
+def _is_no_call(node: Node) -> bool:
+    is_embedding = node.type == "llm_call" and EMBEDDING.search(node.model or node.name)
+    return bool(is_embedding or (node.type != "tool_call" and NOT_A_CALL.match(node.name)))
+
+
+def _is_recorded(messages: Messages) -> bool:
+    """Whether there is more than a payload in no known format, or than nothing."""
+    return any(
+        part.kind is not Kind.UNKNOWN or part.origin.pointer.count("/") > 1
+        for message in messages
+        for part in message.parts
+    )
+
+
+def _request(spans: Sequence[Node], sent: Callable[[Node], Sent]) -> Messages:
+    """A call and its wrappers are one request: the outer ones supply what the inner ones lack."""
+    inner, *outers = spans
+    found, is_preview = sent(inner), bool(PREVIEW_SPAN.match(inner.name))
+    for node in outers:
+        outer = sent(node)
+        if not _is_recorded(outer.request):
+            continue
+        if is_preview and found.prompt and _was_replaced(outer.prompt, found.prompt):
+            found = Sent([*found.prompt, *outer.conversation], ())
+        elif is_preview or not _is_recorded(found.request):
+            found = outer
+        elif not found.prompt and found.question in (None, outer.question):
+            found = Sent([*outer.prompt, *found.request], ())
+        is_preview = found is outer and bool(PREVIEW_SPAN.match(node.name))
+    return found.request
+
+
+def _was_replaced(prompt: Messages, preview: Messages) -> bool:
+    shown = "".join(text_of(message.parts) for message in preview)
+    return any(text_of([part]) not in shown for message in prompt for part in message.parts)
+
+
+def _with_resolved_models(calls: Sequence[Call]) -> list[Call]:
+    """A call whose reply was not recorded has only the alias that another call resolved."""
+    resolved = {
+        node.requested_model: node
+        for node in (call.model_named_by for call in calls)
+        if node.model and node.requested_model and node.model != node.requested_model
+    }
+    return [
+        replace(call, model_named_by=resolved[call.node.model])
+        if call.node.outputs is None and call.node.model in resolved
+        else call
+        for call in calls
+    ]

@@ -1,0 +1,180 @@
+"""One imported span's request, reply and result: in its payloads, or else in its attributes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kitaru2tracegrad.mapping.formats import flattened
+from kitaru2tracegrad.mapping.formats.endings import ending_for, ending_in
+from kitaru2tracegrad.mapping.formats.responses import held_by_provider
+from kitaru2tracegrad.mapping.formats.stand_ins import is_envelope, is_stand_in
+from kitaru2tracegrad.mapping.formats.translator import Translator, ended, unknown
+from kitaru2tracegrad.mapping.model import Kind, Message, Messages, Part, Role, text_of
+from kitaru2tracegrad.mapping.payloads import Payload, decoded, member, payload
+from kitaru2tracegrad.mapping.producers.nodes import Exchange
+from kitaru2tracegrad.mapping.reading import Origin
+from kitaru2tracegrad.records import Node
+
+REQUEST_ATTRIBUTES = (
+    "gen_ai.input.messages",
+    "gcp.vertex.agent.llm_request",
+    "request_data",
+    "ai.prompt.messages",
+    "ai.prompt",
+    "input.value",
+)
+REPLY_ATTRIBUTES = (
+    "gen_ai.output.messages",
+    "gcp.vertex.agent.llm_response",
+    "response_data",
+    "response",
+    "output.value",
+)
+TEXT_ATTRIBUTES = ("ai.response.text", "ai.response.object", "gen_ai.output")
+RESULT_ATTRIBUTES = ("return", *TEXT_ATTRIBUTES)
+ENDING_ATTRIBUTES = (
+    "gen_ai.response.finish_reasons",
+    "ai.response.finishReason",
+    "llm.finish_reason",
+)
+REQUEST_LISTS = ("llm.input_messages.", "gen_ai.prompt.")
+REPLY_LISTS = ("llm.output_messages.", "gen_ai.completion.")
+# OpenTelemetry's default. A span drops further attributes without a sign.
+MAX_ATTRIBUTES = 128
+
+
+class Span:
+    """`attributes` is the key under which the importer keeps OpenTelemetry's, if it does."""
+
+    def __init__(
+        self, node: Node, translator: Translator, attributes: str, *, wraps_outputs: bool
+    ) -> None:
+        self._node = node
+        self._translator = translator
+        self._attributes = payload(node, "attributes", attributes)
+        self._inputs, self._outputs = payload(node, "inputs"), payload(node, "outputs")
+        # LangSmith stores a return value that is not a dictionary under `output`.
+        if wraps_outputs and isinstance(node.outputs, dict) and node.outputs.keys() == {"output"}:
+            self._outputs = self._outputs.at("output")
+
+    def result(self) -> Any:
+        return self._first(self._outputs, RESULT_ATTRIBUTES).value
+
+    def exchange(self) -> Exchange:
+        request, reply = self._events() or (self._request(), self._reply())
+        settings = [
+            payload(self._node, "model_params"),
+            payload(self._node, "metadata"),
+            self._first(self._inputs, REQUEST_ATTRIBUTES),
+            self._first(self._outputs, REPLY_ATTRIBUTES),
+            *map(self._attribute, ("llm.invocation_parameters", "input.value", "output.value")),
+        ]
+        held = [message for each in settings for message in held_by_provider(*each)]
+        ending = max(
+            *(ending_for(self._attribute(name).value) for name in ENDING_ATTRIBUTES),
+            ending_in(self._attribute("output.value").value),
+            ending_for(member(self._node.attributes, "finishReason")),
+            ending_for(member(self._node.metadata, "finish_reason")),
+            ending_for(member(self._node.metadata, "stop_reason")),
+        )
+        echoed = [message for message in reply if message.role is Role.SYSTEM]
+        apart = self._translator.system(*self._attribute("gen_ai.system_instructions"))
+        request = [*held, *_not_in(request, echoed), *request]
+        return _with_prompt(request, _not_in(request, apart)), ended(reply, ending)
+
+    def _attribute(self, name: str) -> Payload:
+        return self._attributes.at(name).as_json()
+
+    def _first(self, stored: Payload, names: Sequence[str]) -> Payload:
+        if stored.value is not None or not self._attributes.value:
+            return stored
+        return next((a for a in map(self._attribute, names) if a.value is not None), stored)
+
+    def _events(self) -> Exchange | None:
+        events = self._attribute("events")
+        match events.value:
+            case [*sent, {"event.name": "gen_ai.choice"} as choice] if self._inputs.value is None:
+                reply = self._translator.reply(choice, events.origin.at(len(sent)))
+                return self._translator.request(sent, events.origin), reply
+        return None
+
+    def _listed(self, prefixes: Sequence[str]) -> dict[int, flattened.Flat]:
+        """The attributes come first, as an importer decodes any text that is valid JSON."""
+        fields, at = self._attributes
+        flat = flattened.Flat(fields if isinstance(fields, dict) else {}, "", at)
+        return next(filter(None, map(flat.numbered, prefixes)), {})
+
+    def _request(self) -> Messages:
+        listed = self._listed(REQUEST_LISTS)
+        if not listed:
+            return self._translator.request(*self._first(self._inputs, REQUEST_ATTRIBUTES))
+        messages = [
+            m for flat in listed.values() for m in flattened.message(flat, self._translator)
+        ]
+        is_whole = list(listed) == list(range(len(listed))) and len(listed[max(listed)].fields) > 1
+        is_whole &= len(self._attributes.value) != MAX_ATTRIBUTES
+        raw = self._translator.request(*self._attribute("input.value"))
+        if _questions(raw) and all(message.role is not Role.UNKNOWN for message in raw):
+            # Instrumentations list only the first messages, or only the last.
+            return messages if is_whole and _questions(raw) <= _questions(messages) else raw
+        cut = Message(Role.UNKNOWN, [Part(Kind.TRUNCATED, self._attributes.origin)])
+        return messages if is_whole else [*messages, cut]
+
+    def _reply(self) -> Messages:
+        translator = self._translator
+        if listed := self._listed(REPLY_LISTS).values():
+            return [m for flat in listed for m in flattened.message(flat, translator, "assistant")]
+        value, at = self._first(self._outputs, REPLY_ATTRIBUTES)
+        if value is None:
+            calls = translator.reply(*self._attribute("ai.response.toolCalls"))
+            texts = (self._attributes.at(name) for name in TEXT_ATTRIBUTES)
+            value, at = next((text for text in texts if text.value), (None, at))
+            is_encoded = isinstance(decoded(value), list) and is_envelope(decoded(value))
+            said = translator.reply(decoded(value), at) if is_encoded else self._bare(value, at)
+            return [*said, *calls]
+        if self._hides_thoughts(value):
+            return unknown(value, at)
+        return self._bare(value, at)
+
+    def _bare(self, value: Any, at: Origin) -> Messages:
+        """A reply may be text alone, a list of one text, or the object that was asked for."""
+        match value:
+            case [str(text)]:
+                return self._bare(text, at.at(0))
+            case str() if not is_stand_in(value) or self._translator.is_truncated(value):
+                return [Message(Role.ASSISTANT, [self._translator.text(value, at)])]
+            case dict() if not is_envelope(value) and self._asked_for_json():
+                return [Message(Role.ASSISTANT, [Part(Kind.JSON, at, value)])]
+        return self._translator.reply(value, at)
+
+    def _asked_for_json(self) -> bool:
+        node = self._node
+        formats = (member(given, "response_format") for given in (node.model_params, node.inputs))
+        return node.name.removeprefix("ai.").startswith(("generateObject", "streamObject")) or any(
+            each and member(each, "type") != "text" for each in formats
+        )
+
+    def _hides_thoughts(self, reply: Any) -> bool:
+        """LangSmith's Gemini wrapper leaves out the `thought` flag, so a block may be reasoning."""
+        match self._inputs.value, reply:
+            case {"messages": _, "config": {"system_instruction": _}}, {"content": [_, _, *_]}:
+                return sum(member(block, "type") == "text" for block in reply["content"]) > 1
+        return False
+
+
+def _questions(messages: Messages) -> int:
+    return sum(message.role is Role.USER and bool(text_of(message.parts)) for message in messages)
+
+
+def _not_in(request: Messages, prompts: Messages) -> list[Message]:
+    """The parts of a prompt that is recorded apart, less those that the request has too."""
+    if not prompts:
+        return []
+    sent = [part.value for m in request if m.role is Role.SYSTEM for part in m.parts]
+    parts = [part for message in prompts for part in message.parts if part.value not in sent]
+    return [Message(Role.SYSTEM, parts)] if parts else []
+
+
+def _with_prompt(request: Messages, prompt: Messages) -> Messages:
+    """After the request's own system messages, and before its conversation."""
+    start = next((i for i, m in enumerate(request) if m.role is Role.USER), len(request))
+    return [*request[:start], *prompt, *request[start:]] if prompt else request

@@ -1,0 +1,116 @@
+"""Messages as turns and rounds, whether they are a call's request or its reply."""
+
+from dataclasses import dataclass, field
+
+from kitaru2tracegrad.mapping.formats.pydantic_ai import ANSWER_TAKEN
+from kitaru2tracegrad.mapping.model import Kind, Messages, Part, Parts, Role, has_content, text_of
+
+# What pydantic-ai and LangChain answer a tool call with, where its arguments were the answer.
+ANSWER_RECEIPTS = (ANSWER_TAKEN, "Returning structured response:")
+
+
+@dataclass(slots=True)
+class Round:
+    """What the model wrote at one go, and what its tools returned. `said` has a list a message."""
+
+    instructions: Parts | None = None
+    said: list[list[Part]] = field(default_factory=list)
+    tool_calls: list[Part] = field(default_factory=list)
+    results: list[Part] = field(default_factory=list)
+
+    @property
+    def uses_tools(self) -> bool:
+        return bool(self.tool_calls or self.results)
+
+    @property
+    def text(self) -> str:
+        return text_of([part for message in self.said for part in message])
+
+    @property
+    def answer(self) -> list[list[Part]]:
+        """Text before a tool is a remark, and an output tool's arguments are the answer."""
+        for result in self.results:
+            if isinstance(result.value, str) and result.value.startswith(ANSWER_RECEIPTS):
+                calls = (call for call in self.tool_calls if call.call_id == result.call_id)
+                return [[as_answer(call)] for call in calls][:1]
+        return [] if self.uses_tools else self.said
+
+
+@dataclass(slots=True)
+class Asked:
+    """One user input, and the rounds that follow it."""
+
+    question: list[Part]
+    rounds: list[Round] = field(default_factory=list)
+
+    @property
+    def answer(self) -> list[list[Part]]:
+        return self.rounds[-1].answer if self.rounds else []
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """`opening` has the rounds before any user input: a greeting, or all of a reply."""
+
+    opening: list[Round]
+    turns: list[Asked]
+    is_partial: bool
+
+    @property
+    def last_rounds(self) -> list[Round]:
+        return self.turns[-1].rounds if self.turns else self.opening
+
+    @property
+    def question(self) -> Parts:
+        return self.turns[-1].question if self.turns else ()
+
+
+def history_of(messages: Messages) -> History:
+    opening: list[Round] = []
+    turns: list[Asked] = []
+    rounds, instructions, is_partial = opening, None, False
+    for role, parts, _ in messages:
+        if role is Role.USER:
+            asked = [part for part in parts if part.kind is not Kind.TOOL_RESULT]
+            _add(rounds, [part for part in parts if part.kind is Kind.TOOL_RESULT], instructions)
+            is_attachment = asked and all(part.kind is Kind.MEDIA for part in asked)
+            if is_attachment and turns and not rounds:
+                turns[-1].question += asked
+            elif has_content(asked) or not (rounds and rounds[-1].uses_tools):
+                turns.append(Asked(asked))
+                rounds = turns[-1].rounds
+        elif role is Role.INSTRUCTIONS:
+            instructions = parts
+        elif role is Role.HELD:
+            is_partial = True
+        elif role is not Role.SYSTEM:
+            _add(rounds, parts, instructions)
+    return History(opening, turns, is_partial)
+
+
+def as_answer(tool_call: Part) -> Part:
+    return tool_call._replace(kind=Kind.TEXT if isinstance(tool_call.value, str) else Kind.JSON)
+
+
+def _add(rounds: list[Round], parts: Parts, instructions: Parts | None) -> None:
+    """A round is over once its tools have run, whether the agent ran them or the provider."""
+    message: list[Part] = []
+    for part in parts:
+        if part.kind is Kind.TEXT and not part.value:
+            continue
+        if not rounds or (part.kind is not Kind.TOOL_RESULT and _is_over(rounds[-1])):
+            rounds.append(Round(instructions))
+            message = []
+        if part.kind is Kind.TOOL_RESULT:
+            rounds[-1].results.append(part)
+        elif part.kind in (Kind.TOOL_CALL, Kind.HOSTED_CALL):
+            rounds[-1].tool_calls.append(part)
+        else:
+            if not message:
+                rounds[-1].said.append(message)
+            message.append(part)
+
+
+def _is_over(latest: Round) -> bool:
+    calls = latest.tool_calls
+    return bool(latest.results or (calls and calls[0].kind is Kind.HOSTED_CALL is calls[-1].kind))

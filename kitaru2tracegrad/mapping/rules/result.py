@@ -1,0 +1,121 @@
+"""What a run returned, set against one reply."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kitaru2tracegrad.mapping.formats.stand_ins import is_stand_in
+from kitaru2tracegrad.mapping.model import Returned
+from kitaru2tracegrad.mapping.payloads import decoded, within
+from kitaru2tracegrad.mapping.values import Match, is_prose, is_same, match_text, structure_in
+
+# Where an object has one of these, the rest is context. The second kind must hold prose.
+ANSWER_KEYS = frozenset({"answer", "reply", "final", "final_answer", "final_response"})
+TEXT_KEYS = frozenset(
+    {"output", "response", "result", "text", "content", "generation", "completion", "final_output"}
+)
+# What a side call writes beside the answer.
+SIDE_KEYS = frozenset(
+    {"title", "verdict", "draft", "evaluation", "critique", "feedback", "moderation", "guardrail"}
+)
+STATUSES = frozenset({"ok", "done", "sent", "success", "completed", "true"})
+
+
+class Result:
+    """`{"answer": "Sorry, no.", "verdict": "off-topic"}` returns the apology, not the verdict."""
+
+    def __init__(self, returned: Returned | None, question: str) -> None:
+        value = returned.value if returned else None
+        given = within(returned.inputs) if returned else []
+        repeated = {item for item in given if isinstance(item, str)} | {question}
+        self._whole = decoded(value, otherwise=value)
+        self._core = _core(self._whole if isinstance(self._whole, dict | list) else value)
+        self._texts = [text for text in _texts(self._core) if text.strip()]
+        self._is_truncated = bool(returned and any(map(returned.is_truncated, within(self._core))))
+        self._own_texts = [
+            t for t in self._texts if t.strip() not in repeated and not is_stand_in(t)
+        ]
+        self._has_prose = any(map(is_prose, self._own_texts))
+
+    def match(self, reply: Any) -> Match:
+        """`reply` is a call's text, or the arguments of its output tool."""
+        structure = structure_in(reply) if isinstance(reply, str) else reply
+        if structure is not None:
+            return self._match_structure(structure, reply)
+        matches = {text: match_text(reply, text) for text in self._texts}
+        best = max(
+            (m for text, m in matches.items() if m is Match.EXACT or text in self._own_texts),
+            default=Match.EXACT if is_same(reply, self._core) else Match.NONE,
+        )
+        # A label among prose is a verdict that was stored beside the answer.
+        is_beside = best is Match.EXACT and not is_prose(reply) and self._has_prose
+        return Match.NONE if is_beside else best
+
+    def is_other_than(self, reply: Any) -> bool:
+        """For a reply that it does not match. A status, an id or a printed object says nothing."""
+        if self._is_truncated:
+            return False
+        structure = structure_in(reply) if isinstance(reply, str) else reply
+        if isinstance(self._core, str) and self._own_texts and not self._has_prose:
+            return self._core.strip().lower() not in STATUSES and self._core.isalpha()
+        is_alike = isinstance(structure, list) and isinstance(self._core, list)
+        return self._has_prose or is_alike or bool(self._shaped_like(structure))
+
+    def _match_structure(self, structure: Any, reply: Any) -> Match:
+        inner = [*within(self._core), *map(structure_in, self._texts)]
+        containers = [self._whole, *(item for item in inner if isinstance(item, dict | list))]
+        if any(is_result_of(structure, item) for item in containers):
+            return Match.EXACT
+        if shaped := self._shaped_like(structure):
+            # Merged into a larger state, unless that state's answer is another text.
+            is_kept = any(is_same(structure, {k: each[k] for k in structure}) for each in shaped)
+            is_answered = isinstance(self._core, dict)
+            return (
+                Match.WITH_MORE
+                if is_kept and (is_answered or self._is_field(structure))
+                else Match.NONE
+            )
+        if isinstance(reply, str):
+            best = max((match_text(reply, text) for text in self._own_texts), default=Match.NONE)
+            if best > Match.PART:
+                return best
+        return Match.PART if self._is_field(structure) else Match.NONE
+
+    def _is_field(self, structure: Any) -> bool:
+        """Whether the result's text is one of the structure's own."""
+        fields = list(_texts(structure))
+        texts = [text for text in self._own_texts if is_prose(text) == self._has_prose]
+        return any(match_text(f, text) > Match.PART for f in fields[:100] for text in texts[:100])
+
+    def _shaped_like(self, structure: Any) -> list[dict[str, Any]]:
+        if not isinstance(structure, dict) or not structure:
+            return []
+        objects = (item for item in within(self._whole) if isinstance(item, dict))
+        return [item for item in objects if item.keys() >= structure.keys()]
+
+
+def is_result_of(arguments: Any, result: Any) -> bool:
+    """pydantic-ai wraps a list or a scalar under `response`, and returns it bare."""
+    if isinstance(arguments, dict) and arguments.keys() == {"response"}:
+        return is_same(arguments, result) or is_same(arguments["response"], result)
+    return is_same(arguments, result)
+
+
+def _core(value: Any) -> Any:
+    while isinstance(value, dict):
+        answers = [v for key, v in value.items() if key in ANSWER_KEYS and any(_texts(v))] or [
+            v for key, v in value.items() if key in TEXT_KEYS and any(map(is_prose, _texts(v)))
+        ]
+        if len(answers) != 1:
+            rest = {key: item for key, item in value.items() if key not in SIDE_KEYS}
+            return answers or (rest if any(map(is_prose, _texts(rest))) else value)
+        [value] = answers
+    return value
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Its strings, and a stream's chunks as one."""
+    for item in within(value):
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, list) and len(item) > 1 and all(isinstance(x, str) for x in item):
+            yield "".join(item)

@@ -1,0 +1,184 @@
+"""The session as one conversation, from the agent's calls and the history that they carry."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from kitaru2tracegrad.mapping.model import Ending, Part, Parts, Unmappable, text_of
+from kitaru2tracegrad.mapping.payloads import decoded
+from kitaru2tracegrad.mapping.rules.agent import Agent
+from kitaru2tracegrad.mapping.rules.answer import plain_answer
+from kitaru2tracegrad.mapping.rules.authors import Authors
+from kitaru2tracegrad.mapping.rules.history import Asked, Round, history_of
+from kitaru2tracegrad.mapping.rules.steps import Step
+
+
+@dataclass(slots=True)
+class Turn:
+    """One user input with the agent's own tool rounds, and its answer as a list of messages."""
+
+    question: Parts
+    tool_rounds: list[Round] = field(default_factory=list)
+    answer: Sequence[Parts] = ()
+    lacks_answer: bool = False
+    is_cut_off: bool = False
+
+
+@dataclass(slots=True)
+class Conversation:
+    """`first_asked` is the turn that the first call answers. Earlier ones are its history."""
+
+    turns: list[Turn] = field(default_factory=list)
+    first_asked: int = 0
+    has_unrecorded_turns: bool = False
+    has_other_authors: bool = False
+
+
+def conversation_of(agent: Agent, authors: Authors) -> Conversation:
+    builder = _Builder(agent, authors)
+    before = dict(zip(agent.steps[1:], agent.steps, strict=False))
+    previous = None
+    for steps in _by_turn(agent.own):
+        for step in steps:
+            is_first = step is steps[0]
+            if previous and before[step] is previous and step.history is not previous.history:
+                builder.complete_round(previous, step, in_next_turn=is_first)
+            if is_first:
+                builder.open(
+                    step,
+                    follows_another=step in before
+                    and before[step].run is step.run
+                    and before[step] is not previous,
+                )
+            builder.take_reply(step, closes_turn=step is steps[-1])
+            previous = step
+    return builder.conversation
+
+
+def _by_turn(steps: Sequence[Step]) -> list[list[Step]]:
+    turns = [[steps[0]]]
+    asking = steps[0]
+    for previous, step in pairwise(steps):
+        if _opens_a_turn(asking, previous, step):
+            turns.append([])
+        turns[-1].append(step)
+        asking = step if step.history.turns else asking
+    return turns
+
+
+def _opens_a_turn(asking: Step, previous: Step, step: Step) -> bool:
+    """A user may say "yes" twice, and an agent may put one question to a model many times."""
+    turns = step.history.turns
+    is_one_run = previous.run is step.run
+    if not turns or (is_one_run and step.run.one_input) or (previous.goes_on and turns[-1].rounds):
+        return False
+    if step.question != asking.question or not (is_one_run or previous.goes_on):
+        return True
+    return _before_last(turns) != _before_last(asking.history.turns)
+
+
+class _Builder:
+    def __init__(self, agent: Agent, authors: Authors) -> None:
+        self.conversation = Conversation()
+        self._agent = agent
+        self._authors = authors
+        self._turns = self.conversation.turns
+        self._said: set[str] = set()
+        self._has_open_round = False
+
+    def open(self, step: Step, *, follows_another: bool) -> None:
+        """Add the turn that the call answers, after any that only its history has."""
+        history = step.history
+        turns = history.turns or [Asked([], history.opening)]
+        is_partial = history.is_partial
+        given = history_of(step.run.given)
+        # After a handoff, the input is what this agent was asked.
+        if given.turns and (not follows_another or text_of(given.question) in step.question):
+            turns = [*given.turns[:-1], replace(given.turns[-1], rounds=history.last_rounds)]
+            is_partial = given.is_partial
+        own = self._authors.own_rounds(step, turns)
+        known = (i + 1 for i in reversed(range(len(turns) - 1)) if self._is_known(turns[i]))
+        for asked in turns[next(known, 0) :]:
+            is_last = asked is turns[-1]
+            rounds = [r for r in asked.rounds if id(r) in own and not (is_last and follows_another)]
+            self.conversation.has_other_authors |= len(rounds) < len(asked.rounds)
+            turn = Turn(asked.question, [r for r in rounds if r.uses_tools and not r.answer])
+            if asked.rounds and not is_last:
+                turn.answer = asked.answer if id(asked.rounds[-1]) in own else ()
+                turn.lacks_answer = not turn.answer
+            self._turns.append(turn)
+            self._said |= {text_of(turn.question), *map(text_of, turn.answer)} - {""}
+        if step is self._agent.own[0]:
+            self.conversation.first_asked = len(self._turns) - 1
+            self.conversation.has_unrecorded_turns = is_partial
+
+    def _is_known(self, asked: Asked) -> bool:
+        """By its answer too: history often has the plain question where the call had a template."""
+        return not self._said.isdisjoint(map(text_of, [asked.question, *asked.answer]))
+
+    def complete_round(self, previous: Step, step: Step, *, in_next_turn: bool) -> None:
+        """The next request has the previous call's tool calls in full, and their results."""
+        turns = step.history.turns
+        rounds = step.history.last_rounds
+        if in_next_turn:
+            is_carried = len(turns) > 1 and text_of(turns[-2].question) == previous.question
+            rounds = turns[-2].rounds if is_carried and self._has_open_round else []
+        if not rounds or not rounds[-1].results or rounds[-1].answer:
+            return
+        earlier = previous.history.last_rounds
+        if len(rounds) == len(earlier) and _values(rounds[-1]) == _values(earlier[-1]):
+            return
+        recorded = self._turns[-1].tool_rounds
+        own = recorded.pop() if self._has_open_round else Round()
+        echo = rounds[-1]
+        results = echo.results if any(r.value is not None for r in echo.results) else own.results
+        recorded.append(
+            Round(None, own.said or echo.said, echo.tool_calls or own.tool_calls, results)
+        )
+
+    def take_reply(self, step: Step, *, closes_turn: bool) -> None:
+        turn = self._turns[-1]
+        answer = self._agent.answers.get(step.run)
+        if answer is None or answer.step is not step:
+            # A run's last reply has had the full check, and an earlier one needs its turn to end.
+            has_its_own = closes_turn and step.call.node is not step.run.calls[-1].node
+            answer = None
+            with suppress(Unmappable):
+                answer = plain_answer(step) if has_its_own else None
+        turn.tool_rounds += (each for each in step.rounds[:-1] if each.uses_tools)
+        self._has_open_round = step.goes_on and not answer
+        if self._has_open_round:
+            turn.tool_rounds.append(_open_round(step))
+        if answer:
+            turn.answer = [answer.parts]
+            turn.is_cut_off = step.ending is Ending.CUT_OFF
+            self._said |= {text_of(answer.parts)} - {""}
+        turn.lacks_answer = not turn.answer
+
+
+def _open_round(step: Step) -> Round:
+    """The tools' own nodes have the results, and the calls where the reply doesn't name them."""
+    last = step.rounds[-1] if step.rounds else Round()
+    named = [call for call in last.tool_calls if call.tool]
+    places = {_signature(call): place for place, call in enumerate(named)}
+    names = {call.tool for call in named}
+    ran = [use for use in step.call.tools if use.call.tool in names] or list(step.call.tools)
+    ran.sort(key=lambda use: places.get(_signature(use.call), len(named)))
+    results = last.results or [use.result for use in ran]
+    return Round(None, last.said, named or [use.call for use in ran], results)
+
+
+def _signature(call: Part) -> tuple[str | None, str]:
+    arguments = decoded(call.value)
+    return call.tool, repr(sorted(arguments.items()) if isinstance(arguments, dict) else arguments)
+
+
+def _before_last(turns: Sequence[Asked]) -> object:
+    earlier = turns[-2:-1]
+    return len(turns), [[text_of(t.question), *map(text_of, t.answer)] for t in earlier]
+
+
+def _values(written: Round) -> list[tuple[object, ...]]:
+    parts: list[Part] = [*written.tool_calls, *written.results]
+    return [(part.tool, part.call_id, part.value) for part in parts]

@@ -1,0 +1,91 @@
+"""Whether one value is another, allowing only the conversions that frameworks are known to make."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, time
+from decimal import Decimal
+from enum import IntEnum, auto
+from typing import Any
+
+from kitaru2tracegrad.mapping.payloads import decoded
+
+# A text this long is not found within another by chance.
+DISTINCTIVE_CHARACTERS = 16
+LAYOUT = re.compile(r"</?\w+ ?/?>|[\s*_`#]+")
+FENCED = re.compile(r"```\w*(.*)```", re.DOTALL)
+TOKEN = re.compile(r"[\w:/.@#=+?&%-]*", re.ASCII)
+
+
+class Match(IntEnum):
+    NONE = auto()
+    PART = auto()  # A field of the reply, or the reply without its scaffolding.
+    WITH_MORE = auto()  # The reply with a header or a footer.
+    EXACT = auto()
+
+
+def is_prose(text: str) -> bool:
+    """As against a label, a status or an id."""
+    return not TOKEN.fullmatch(text.strip())
+
+
+def match_text(reply: str, result: str) -> Match:
+    """Whitespace, emphasis and plain tags count for nothing, as rendering changes them."""
+    wrote, got = LAYOUT.sub("", reply), LAYOUT.sub("", result)
+    if not wrote or not got:
+        return Match.EXACT if reply.strip() == result.strip() else Match.NONE
+    if wrote == got or (not is_prose(reply) and is_same(reply, result)):
+        return Match.EXACT
+    reply = reply.strip()
+    opens_it = result.startswith(reply) and not reply[-1].isalnum()
+    if wrote in got and (
+        len(wrote) >= DISTINCTIVE_CHARACTERS or opens_it or reply in result.splitlines()
+    ):
+        return Match.WITH_MORE
+    got = got.removesuffix("...").removesuffix("…")
+    is_long = len(got) >= DISTINCTIVE_CHARACTERS
+    follows_a_label = wrote.endswith(f":{got}")
+    return Match.PART if (is_long and got in wrote) or follows_a_label else Match.NONE
+
+
+def structure_in(text: str) -> Any:
+    """The object or list that a reply holds as JSON, fenced or not. Else None."""
+    fenced = FENCED.fullmatch(text.strip())
+    value = decoded(fenced[1] if fenced else text)
+    return value if isinstance(value, dict | list) else None
+
+
+def is_same(given: Any, result: Any) -> bool:
+    """Validation converts scalars and fills in defaults, but loses no key and adds no data.
+
+    `{"at": "2026-03-01T18:00"}` may come back as `{"at": "2026-03-01T18:00:00", "note": null}`.
+    """
+    if isinstance(given, dict):
+        return (
+            isinstance(result, dict)
+            and all(key in result and is_same(given[key], result[key]) for key in given)
+            and all(_may_be_default(result[key]) for key in result.keys() - given.keys())
+        )
+    if isinstance(given, list):
+        is_as_long = isinstance(result, list) and len(result) == len(given)
+        return is_as_long and all(map(is_same, given, result))
+    return bool(given == result) or (
+        not isinstance(result, dict | list) and _canonical(given) == _canonical(result)
+    )
+
+
+def _may_be_default(value: Any) -> bool:
+    if isinstance(value, str):
+        return not is_prose(value)
+    return not (isinstance(value, dict | list) and value)
+
+
+def _canonical(scalar: Any) -> Any:
+    if scalar is None:
+        return None
+    text = str(scalar).strip()
+    for parse in (Decimal, datetime.fromisoformat, time.fromisoformat):
+        with suppress(ValueError, ArithmeticError):
+            value = parse(text)
+            if value == value:  # Not NaN.
+                return value
+    return text if is_prose(text) else text.lower().removesuffix("/")
