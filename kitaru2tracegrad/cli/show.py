@@ -11,7 +11,7 @@ def _complete_reason(_: click.Context, __: click.Parameter, start: str) -> list[
     return sorted({str(r) for reasons in TABLES.values() for r in reasons if r.startswith(start)})
 
 
-@click.command(short_help="Show the report, one session, or the sessions under a reason.")
+@click.command(short_help="Show the report, a session, a reason's sessions or a prompt.")
 @options.folder
 @click.argument("what", required=False, shell_complete=_complete_reason)
 @options.as_json
@@ -19,7 +19,8 @@ def show(folder: Path, what: str | None, as_json: bool) -> None:
     """Show a snapshot's report again.
 
     WHAT is a session ('#4811', 4811 or its id), to see its trace or drop and where each field
-    came from; or a reason, to see its sessions, meaning and remedy.
+    came from; a reason, to see its sessions, meaning and remedy; or four or more hex digits of
+    a prompt's hash, to see its text. Digits that are a session's number need sha256: in front.
     """
     from kitaru2tracegrad.report.overview import overview
     from kitaru2tracegrad.report.sessions import look_up

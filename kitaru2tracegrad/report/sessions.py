@@ -14,7 +14,7 @@ from kitaru2tracegrad.report.layout import Heading, explain, labelled, quoted, w
 from kitaru2tracegrad.snapshot.format import Listed, Place
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 from kitaru2tracegrad.tracegrad.contract import Trace
-from kitaru2tracegrad.tracegrad.prompts import short_hash
+from kitaru2tracegrad.tracegrad.prompts import HASH_PREFIX, short_hash
 from kitaru2tracegrad.wording import count_of, suggest
 
 
@@ -87,8 +87,20 @@ class ReasonView:
         return lines
 
 
-def look_up(snapshot: Snapshot, what: str) -> SessionView | ReasonView:
-    """`what` is a session's number or id, or a reason."""
+@dataclass(frozen=True)
+class PromptView:
+    prompt_hash: str
+    traces: int
+    in_batch: bool
+    text: str
+
+    def lines(self) -> list[str]:
+        title = f"Prompt {short_hash(self.prompt_hash)}: {count_of(self.traces, 'trace')}"
+        return [Heading(title + ", the batch" * self.in_batch), *quoted(self.text)]
+
+
+def look_up(snapshot: Snapshot, what: str) -> SessionView | ReasonView | PromptView:
+    """`what` is a reason, a session's number or id, or else the start of a prompt's hash."""
     wanted = what.strip().removeprefix("#").lower()
     groups = [
         ReasonGroup(
@@ -106,13 +118,32 @@ def look_up(snapshot: Snapshot, what: str) -> SessionView | ReasonView:
     for entry in snapshot.entries.values():
         if wanted in (entry.id, str(entry.number)):
             return _session_view(snapshot, entry)
+    if view := _prompt_view(snapshot, what.strip().lower()):
+        return view
     known = [row.reason for name in TABLES for row in snapshot.drops.table(name)]
     raise CommandFailed(
         UserError.USAGE,
-        f"the snapshot has no session or reason {what!r}",
-        *([] if wanted.isdigit() else suggest(wanted, known, "reasons")),
-        remedy="Give a session's number or id, or a reason from the report.",
+        f"the snapshot has no session, reason or prompt {what!r}",
+        *(
+            []
+            if wanted.isdigit() or HASH_PREFIX.fullmatch(wanted)
+            else suggest(wanted, known, "reasons")
+        ),
+        remedy="Give a session's number or id, or a reason or prompt hash from the report.",
     )
+
+
+def _prompt_view(snapshot: Snapshot, what: str) -> PromptView | None:
+    prefix = HASH_PREFIX.fullmatch(what)
+    fitting = [h for h in snapshot.prompt_offsets if prefix and h.startswith(f"sha256:{prefix[1]}")]
+    if len(fitting) > 1:
+        message = f"{what} fits several prompts:"
+        raise CommandFailed(UserError.USAGE, message, *fitting, remedy="Give more of the hash.")
+    for found in fitting:
+        traces = sum(e.trace.prompt_hash == found for e in snapshot.entries.values() if e.trace)
+        is_batch = found == snapshot.batch_prompt_hash
+        return PromptView(found, traces, is_batch, snapshot.prompt(found))
+    return None
 
 
 def _session_view(snapshot: Snapshot, entry: Entry) -> SessionView:

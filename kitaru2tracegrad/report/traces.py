@@ -25,12 +25,20 @@ def prompts(summary: Summary) -> list[str]:
         )
         for prompt in summary.prompts
     ]
-    return table(rows, right=[1]) + and_more(summary.prompt_count - len(rows))
+    lines = []
+    for row, prompt in zip(table(rows, right=[1]), summary.prompts, strict=True):
+        lines += [row, f'  "{prompt.opening}"'] if prompt.opening else [row]
+    return lines + and_more(summary.prompt_count - len(rows))
 
 
 def varying(summary: Summary) -> list[str]:
     if not summary.varying_lines:
         return []
     heading = Heading("The prompt varies from request to request, in lines such as:")
-    advice = wrap("Move what varies into the user message, and these traces share one batch.", "  ")
+    advice = wrap("With `--template`, these traces share one batch. `init` drafts the file.", "  ")
     return ["", heading, *(f"  {line}" for line in summary.varying_lines), *advice]
+
+
+def needs_template(summary: Summary) -> bool:
+    """Whether `init` would draft a template, so that the next step is that and not a run."""
+    return bool(summary.varying_lines)

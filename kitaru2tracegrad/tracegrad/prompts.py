@@ -23,7 +23,7 @@ def prompt_label(argument: str) -> str:
     if prefix and not Path(argument).is_file():
         return f"sha256:{prefix[1]}"
     remedy = "Give `--prompt` a UTF-8 file, or at least four hex digits of a prompt's hash."
-    return _text_label(read_text(Path(argument), UserError.USAGE, remedy))
+    return text_label(read_text(Path(argument), UserError.USAGE, remedy))
 
 
 def selector(label: str | None) -> Callable[[str], bool]:
@@ -32,7 +32,7 @@ def selector(label: str | None) -> Callable[[str], bool]:
 
     def is_selected(prompt: str) -> bool:
         if label is None or label.startswith(TEXT_LABEL):
-            return label in (None, _text_label(prompt))
+            return label in (None, text_label(prompt))
         if not (prompt_hash := text_hash(prompt)).startswith(label):
             return False
         fitting.append(prompt_hash)
@@ -44,7 +44,7 @@ def selector(label: str | None) -> Callable[[str], bool]:
     return is_selected
 
 
-def _text_label(text: str) -> str:
+def text_label(text: str) -> str:
     return TEXT_LABEL + text_hash(plain(text))
 
 

@@ -28,6 +28,11 @@ class Difference:
     problem: str
     characters_left: int
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Greater for a prompt that follows the template further."""
+        return self.line, -self.characters_left
+
     def __str__(self) -> str:
         quoted = f": {excerpts([self.text])[0]}" if self.text else ""
         return f"line {self.line}: {self.problem}{quoted}"
@@ -75,7 +80,7 @@ class Template:
         if self.match(prompt) is not None:
             return None
         found = (self._difference(parsed, plain(prompt)) for parsed in self._dialects)
-        return max(found, key=lambda difference: (difference.line, -difference.characters_left))
+        return max(found, key=lambda difference: difference.progress)
 
     @cached_property
     def _dialects(self) -> list[Parsed]:
@@ -96,8 +101,7 @@ class Template:
             return f"has logic on line {line}: {excerpts([logic[0]])[0]}"
         if dialects.count_placeholders(self.text) > MAX_PLACEHOLDERS:
             return f"has more than {MAX_PLACEHOLDERS:,} placeholders"
-        letters = "".join(filter(str.isalnum, "".join(self._loosest.fixed)))
-        if self.names and len(letters.encode()) < MIN_FIXED_LETTERS:
+        if self.names and not has_enough_letters("".join(self._loosest.fixed)):
             return f"has fewer than {MIN_FIXED_LETTERS} letters outside its placeholders"
         return None
 
@@ -121,6 +125,10 @@ class Template:
         elif is_whole and not ends_early and f"\n{text}\n" in f"\n{prompt}\n":
             problem = "the prompt has other text before"
         return Difference(line, text, problem, left)
+
+
+def has_enough_letters(fixed: str) -> bool:
+    return len("".join(filter(str.isalnum, fixed)).encode()) >= MIN_FIXED_LETTERS
 
 
 def _rest_of_line(pattern: Pattern, offset: int) -> tuple[str, bool]:

@@ -1,0 +1,121 @@
+"""The report, `show`, `init` and the manifest check, on snapshots of chosen prompts."""
+
+import json
+import shlex
+import unicodedata
+
+import pytest
+
+from kitaru2tracegrad.export.prompt_check import why_none_is_selected
+from kitaru2tracegrad.tracegrad.prompts import text_label
+from kitaru2tracegrad.tracegrad.template import Template
+from tests.harness.cli import hash_of
+from tests.templates.snapshots import save_snapshot, snapshot_of
+from tests.templates.test_drafting import FIRST, RULES, rendered
+
+TEMPLATE = RULES + "Customer: {name} <{email}>\nHelp them at the café."
+DRAFT = TEMPLATE.replace("{name}", "{customer}")
+COHORT = ("support-production", "--multi-turn", "collapse", "--manifest", "manifest.json")
+
+
+def names_in(text):
+    return [name for name in [*FIRST, "example.com"] if name in text]
+
+
+@pytest.fixture
+def held(tmp_path):
+    def save(text):
+        manifest = {"template_file": "own.md", "judge_fingerprint": "support-production-judge@1"}
+        (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+        (tmp_path / "own.md").write_text(text, "utf-8")
+
+    return save
+
+
+def test_the_report_shows_placeholders_and_show_the_text(offline, snap):
+    prompts = rendered(TEMPLATE)
+    save_snapshot(snap, prompts)
+    report, as_json = (offline.run("show", "snap", *flag).stdout for flag in ([], ["--json"]))
+    assert '"Customer: {customer} <{email}>"' in report
+    assert '"You are the assistant of Acme Bank.' in report
+    assert names_in(report + as_json) == []
+    assert "Maya Okafor" in offline.run("show", "snap", hash_of(prompts[0])[7:15].upper()).stdout
+
+
+def test_digits_are_a_session_before_they_are_a_hash(offline, snap):
+    prompts = [f"Prompt {n}" for n in range(3000)]
+    starts = {hash_of(prompt)[7:11]: prompt for prompt in prompts}
+    both = next(start for start in starts if start.isdigit() and 999 < int(start) < 3000)
+    twice = next(hash_of(p)[7:11] for p in prompts if starts[hash_of(p)[7:11]] != p)
+    save_snapshot(snap, prompts)
+    assert offline.run("show", "snap", both).stdout.startswith(f"#{both} ")
+    shown = json.loads(offline.run("show", "snap", f"sha256:{both}", "--json").stdout)
+    assert (shown["text"], shown["traces"]) == (starts[both], 1)
+    assert "several prompts" in offline.fails("usage", 2, "show", "snap", f"sha256:{twice}")
+    offline.fails("usage", 2, "show", "snap", "sha256:abc")
+
+
+def test_init_drafts_the_template_and_repeats_the_request(offline, snap, tmp_path):
+    save_snapshot(snap, rendered(TEMPLATE), with_tools=True, scale="-1..1", limit=20)
+    stderr = offline.run("init", "snap").stderr
+    assert (tmp_path / "prompt.md").read_text("utf-8") == DRAFT + "\n"
+    assert "12 of 12 traces" in stderr and names_in(stderr) == []
+    export = next(line for line in stderr.splitlines() if "kitaru2tracegrad export" in line)
+    for flags in ("--cohort support-production", "--scale -1..1", "--limit 20", "--with-tools"):
+        assert flags in export
+    assert shlex.split(export)[-7:] == [
+        *("--template", "prompt.md", "--manifest", "manifest.json", "--refresh", "-o", "snap")
+    ]
+
+
+def test_init_writes_a_snapshots_own_template(offline, snap, tmp_path):
+    save_snapshot(snap, [TEMPLATE] * 2 + rendered(RULES + "{id}"), template=hash_of(TEMPLATE))
+    assert "draft" not in offline.run("init", "snap", "--as-template").stderr
+    assert (tmp_path / "prompt.md").read_text("utf-8") == TEMPLATE
+
+
+def test_init_suggests_no_run_on_a_batch_of_one(offline, snap):
+    save_snapshot(snap, [RULES])
+    assert "tracegrad run" not in offline.run("init", "snap").stderr
+
+
+@pytest.mark.parametrize(
+    ("own", "said"),
+    [
+        (TEMPLATE, "`--refresh --template own.md`"),
+        (TEMPLATE.replace("brief", "kind"), 'line 2: the prompt lacks: "1. Be kind."'),
+        (unicodedata.normalize("NFD", TEMPLATE), "Unicode normal form"),
+        (RULES, '- "Customer: {customer} <{email}>"'),
+        (rendered(TEMPLATE, 1, start=99)[0], "two renderings of one template"),
+    ],
+)
+def test_a_mismatch_shows_no_customer(offline, snap, held, own, said):
+    save_snapshot(snap, rendered(TEMPLATE))
+    held(own)
+    stderr = offline.export_fails("prompt-mismatch", 2, *COHORT)
+    assert said in stderr and names_in(stderr) == []
+
+
+def test_a_mismatch_with_a_lone_prompt_shows_only_the_files_words(offline, snap, held):
+    save_snapshot(snap, [RULES + "Help Maya with her debts."])
+    held(RULES + "Help them with care.")
+    assert '- "Help … with …."' in offline.export_fails("prompt-mismatch", 2, *COHORT)
+
+
+def test_a_fixed_prompt_in_another_normal_form(offline, snap, held):
+    prompt = "Help them at the café."
+    decomposed = unicodedata.normalize("NFD", prompt)
+    save_snapshot(snap, [prompt] * 2)
+    held(decomposed)
+    assert "normal form" in offline.export_fails("prompt-mismatch", 2, *COHORT)
+    unselected = snapshot_of([prompt, "Other."], prompt=text_label(decomposed))
+    assert "normal form" in why_none_is_selected(unselected, None)[-1]
+
+
+def test_a_template_that_matches_nothing_is_held_against_the_nearest_prompt():
+    template = Template.parse(TEMPLATE.replace("Help them", "Serve them"))
+    prompts = [*rendered(TEMPLATE, 1), "Sell tents to Tom."]
+    evidence = why_none_is_selected(snapshot_of(prompts, template=template.hash), None, template)
+    assert hash_of(prompts[0])[7:15] in evidence[1]
+    assert evidence[2] == 'line 5: the prompt lacks: "Serve them at the café."'
+    assert names_in(str(evidence)) == []
