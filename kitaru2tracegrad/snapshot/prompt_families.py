@@ -48,7 +48,10 @@ class PromptFamilies:
         snapshot, request = self._snapshot, self._snapshot.fingerprint.request
         if request.template or not snapshot.batch or (request.prompt and len(snapshot.batch) > 1):
             return None
-        return self._studied if self._studied.varies else None
+        family = self._studied
+        if family.slots and [member.traces for member in family.members] == [1]:
+            family = as_one_family(family.members[0], self._samples)  # Too few to tell versions.
+        return family if family.varies else None
 
     def draft(self, *, forced: bool) -> Draft | None:
         """The commonest family's template, checked against every prompt of the snapshot."""
@@ -56,7 +59,7 @@ class PromptFamilies:
         if forced and not family:
             family = self._studied
             if not family.slots or len(family.members) == 1:
-                family = as_one_family([family.members[0], *self._samples])
+                family = as_one_family(family.members[0], self._samples)
         if not family or not family.template:
             return None
         template, samples = family.template, self._samples

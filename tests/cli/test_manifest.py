@@ -6,7 +6,8 @@ from fixtures.support_cohort import OLD_PROMPT, PROMPT
 from tests.harness.cli import contents
 
 COHORT = "support-production"
-CHECK = ("--manifest", "manifest.json")
+# The stored snapshot was made with `collapse`.
+CHECK = ("--multi-turn", "collapse", "--manifest", "manifest.json")
 GOOD = {"template_file": "prompt.md", "judge_fingerprint": "support-production-judge@1"}
 
 
@@ -38,7 +39,7 @@ def test_init_overwrites_nothing_and_writes_neither_file(offline, stored, tmp_pa
 @pytest.mark.parametrize(
     ("manifest", "error", "cause"),
     [
-        (GOOD | {"engine": "format"}, "format-engine-refused", "batch of one"),
+        (GOOD | {"engine": "format"}, "format-engine-refused", "--template prompt.md"),
         ('{"template_file": "prompt.md",}', "manifest-invalid", "line 1"),
         ("", "manifest-invalid", "JSON"),
         ("[" * 100_000, "manifest-invalid", "JSON"),

@@ -115,14 +115,10 @@ def families(samples: tuple[Sample, ...]) -> list[Family]:
     return sorted(_families(samples), key=lambda family: -family.weight)
 
 
-def as_one_family(samples: Sequence[Sample]) -> Family:
-    """The first prompt and those that share most of it, with a placeholder for all that differs."""
-    own = set(words(samples[0].text))
-    alike = [
-        s
-        for s in dict.fromkeys(samples)
-        if 3 * len(own & (w := set(words(s.text)))) >= 2 * len(own | w)
-    ]
+def as_one_family(prompt: Sample, samples: Sequence[Sample]) -> Family:
+    """The prompt and those that share most of it, with a placeholder for all that differs."""
+    own = set(words(prompt.text))
+    alike = [s for s in samples if 3 * len(own & (w := set(words(s.text)))) >= 2 * len(own | w)]
     parts = align([sample.text for sample in alike])
     return Family(tuple(alike), _with_slots(parts, _places(parts)), len(alike) > 1)
 
