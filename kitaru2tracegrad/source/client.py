@@ -1,7 +1,6 @@
 """One HTTP request, with its outcome sorted by kind."""
 
 import asyncio
-import json
 import ssl
 import time
 from collections.abc import Iterator, Mapping
@@ -17,6 +16,7 @@ from kitaru2tracegrad import __version__, limits
 from kitaru2tracegrad.errors import CommandFailed, ServerError
 from kitaru2tracegrad.source.login import Login, reading_settings
 from kitaru2tracegrad.source.memory import Claim
+from kitaru2tracegrad.source.parsing import parse
 from kitaru2tracegrad.wording import PROGRAM
 
 CONNECT_TIMEOUT = 5.0
@@ -113,7 +113,12 @@ class Client:
             self._idle.append(http)
         if response.status_code != 200 or "json" not in response.headers.get("Content-Type", ""):
             raise self._status_failure(response, path, body)
-        return _parse(body)
+        try:
+            return parse(body)
+        except RecursionError:
+            raise Oversized("levels of nesting", limits.JSON_DEPTH) from None
+        except ValueError:
+            raise PassingServerError("its reply was cut short or is not JSON", 200) from None
 
     def _open(self) -> httpx.AsyncClient:
         with reading_settings():
@@ -206,18 +211,3 @@ def _retry_after(response: httpx.Response) -> float:
         return max(0, parsedate_to_datetime(header).timestamp() - time.time())
     except ValueError:
         return 0
-
-
-def _parse(body: bytearray) -> Any:
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        if "depth" in error.msg or "recursion" in error.msg:
-            raise Oversized("levels of nesting", limits.JSON_DEPTH) from None
-    # orjson refuses lone surrogates, NaN and huge integers, which one session's tool may hold.
-    try:
-        return json.loads(body, parse_int=lambda text: int(text) if len(text) < 21 else float(text))
-    except RecursionError:
-        raise Oversized("levels of nesting", limits.JSON_DEPTH) from None
-    except ValueError:
-        raise PassingServerError("its reply was cut short or is not JSON", 200) from None

@@ -129,6 +129,8 @@ class Connection:
     @asynccontextmanager
     async def errand(self, patience: Patience | None) -> AsyncIterator[Errand]:
         def describe() -> str:
+            if claim.must_wait:
+                return "large sessions, which are read one at a time"
             return f"{self.url}: {errand.last_failure or 'its reply is slow'}"
 
         # The slot is held while backing off, which is what relieves a struggling server.

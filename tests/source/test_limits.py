@@ -93,22 +93,30 @@ def test_a_time_at_the_end_of_the_calendar_is_unknown(cli, agent, judged, snap):
     assert [trace["trace_id"] for trace in traces_in(snap)] == members
 
 
+def in_large_pages(pages, request):
+    """Answer for any session's nodes with pages of 3 MB."""
+    if not request.is_for_nodes:
+        return None
+    path, _, cursor = request.path.partition("&cursor=")
+    number = int(cursor.partition("&")[0] or 1)
+
+    def pad(page):
+        filler = {"id": str(number), "external_id": str(number), "inputs": ["x" * 1000] * 3000}
+        page["items"] = [*(page["items"] if number == pages else []), page["items"][0] | filler]
+        page["next_cursor"] = str(number + 1) if number < pages else None
+
+    return request.forward(path).edited(pad)
+
+
 def test_memory_does_not_grow_with_jobs(cli, proxy, large, snap):
-    """Sixty sessions of 12 MB in four pages would take 700 MB if all were held at once."""
-
-    def meddle(request):
-        if not request.is_for_nodes:
-            return None
-        path, _, cursor = request.path.partition("&cursor=")
-        number = int(cursor.partition("&")[0] or 0)
-
-        def pad(page):
-            filler = {"id": str(number), "external_id": str(number), "inputs": "x" * 3_000_000}
-            page["items"] = [*(page["items"] if number == 3 else []), page["items"][0] | filler]
-            page["next_cursor"] = str(number + 1) if number < 3 else None
-
-        return request.forward(path).edited(pad)
-
-    proxy.reset(meddle)
+    """These sixty sessions would take 700 MB if all were held at once."""
+    proxy.reset(partial(in_large_pages, 4))
     cli.export(large, "--jobs", 64, preexec_fn=partial(cap_memory, 250))
     assert len(traces_in(snap)) == 60
+
+
+@pytest.mark.parametrize("mebibytes", [80, 100, 130])
+def test_running_out_of_memory_in_a_session_is_a_named_error(cli, proxy, cohort, snap, mebibytes):
+    proxy.reset(partial(in_large_pages, 40))
+    cli.export_fails("out-of-memory", 4, cohort, preexec_fn=partial(cap_memory, mebibytes))
+    assert proxy.node_requests and not (snap / "traces.jsonl").exists()
