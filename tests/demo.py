@@ -1,9 +1,11 @@
-"""`make demo`: export a support cohort from a throwaway Kitaru server."""
+"""`make demo`: export two cohorts from a throwaway Kitaru server."""
 
 import shutil
 import subprocess
 import sys
+from itertools import cycle, islice, product
 
+from fixtures import chat_cohort as chats
 from fixtures import support_cohort as data
 from tests.harness.postgres import postgres
 from tests.harness.programs import ROOT
@@ -45,18 +47,52 @@ def load_support_cohort(server, name="support-production"):
     return agent, judge, agent.add_cohort(members, name)
 
 
+def load_chat_cohort(server, name="chat-production", count=24):
+    """Each customer gets another rendering of the prompt."""
+    agent = Agent(server, f"{name}-agent")
+    members = []
+    for index, (plan, ending) in enumerate(
+        islice(cycle(product(chats.PLANS, chats.ENDINGS)), count)
+    ):
+        lookup, answer, score, rationale = ending
+        prompt = chats.TEMPLATE.format(customer=f"C{1000 + 317 * index}", plan=plan)
+        run = agent_run(f"It is {7100 + index}.", answer, prompt, [lookup], [chats.OPENING])
+        members.append(agent.add_session(run))
+        agent.add_score(members[-1], score=score, explanation=rationale)
+    return agent.add_cohort(members, name)
+
+
+CHAT_EXPORT = "export --cohort chat-production --evaluation quality -o snap"
+CHAT_STEPS = (
+    CHAT_EXPORT,
+    "init snap",
+    f"{CHAT_EXPORT} --refresh --template prompt.md --manifest manifest.json --with-tools",
+    "show snap 2",
+)
+
+
 def main():
     print("Starting PostgreSQL and Kitaru on loopback", file=sys.stderr)
-    shutil.rmtree(ROOT / "demo/snap", ignore_errors=True)
+    chat = ROOT / "demo/chat"
+    for folder in (ROOT / "demo/snap", chat):
+        shutil.rmtree(folder, ignore_errors=True)
+    chat.mkdir(parents=True)
     with postgres() as port, kitaru_server(port) as server:
+
+        def run(words, cwd):
+            print(f"\n$ kitaru2tracegrad {words}", file=sys.stderr)
+            command = [sys.executable, "-m", "kitaru2tracegrad", *words.split()]
+            subprocess.run(command, cwd=cwd, env=server.environment(), check=True)
+
         load_support_cohort(server)
-        export = "export --cohort support-production --evaluation quality -o demo/snap"
-        print(f"\n$ kitaru2tracegrad {export}", file=sys.stderr)
-        command = [sys.executable, "-m", "kitaru2tracegrad", *export.split()]
-        code = subprocess.run(command, cwd=ROOT, env=server.environment()).returncode
+        load_chat_cohort(server)
+        run("export --cohort support-production --evaluation quality -o demo/snap", ROOT)
+        print("\nA chat agent with tools, whose prompt is a template:", file=sys.stderr)
+        print("\n$ cd demo/chat", file=sys.stderr)
+        for step in CHAT_STEPS:
+            run(step, chat)
     print("\nThe servers are stopped. To go on, first run: . .venv/bin/activate", file=sys.stderr)
-    return code
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
