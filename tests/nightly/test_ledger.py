@@ -105,6 +105,25 @@ def test_a_nights_few_scores_do_not_flip_the_scale(cli, server, judged, window, 
     assert [trace["judge"]["score"] for trace in traces_in(snap)] == [1, 0]
 
 
+def test_earlier_templates_are_part_of_what_is_reused_or_kept(cli, judged, window, snap):
+    old = "You are the support agent of a shop.\nNotes: {notes}\nOffer a discount.\nBe brief."
+    new = old.replace("Offer a discount.\n", "")
+    members = [judged(chat(prompt=text.format(notes="none"))) for text in (old, old, new)]
+    template = cli.cwd / "prompt.md"
+    export = window("--template", template, *LEDGER)
+    template.write_text(old)
+    cli.run(*window("--template", template, "--sample", 1, "-o", "first"))
+    template.write_text(new)
+    cli.run(*export)
+    assert ingest(traces_in(snap)) == members
+    cli.run("done", "first", *LEDGER)
+    cli.run(*export, "--refresh")
+    assert ingest(traces_in(snap)) == members[2:]
+    cli.run(*export)
+    (cli.cwd / "ledger.jsonl").unlink()
+    assert "earlier templates" in cli.fails("snapshot-mismatch", 2, *export)
+
+
 def test_a_ledger_as_editors_save_it_and_behind_a_link(offline, stored, ledger, tmp_path):
     offline.run(*DONE)
     [line], real = lines_of(ledger), tmp_path / "real"
