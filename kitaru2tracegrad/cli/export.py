@@ -14,6 +14,7 @@ from kitaru2tracegrad.wording import command, count_of
 
 if TYPE_CHECKING:
     from kitaru2tracegrad.export.job import Result
+    from kitaru2tracegrad.snapshot.summary import Summary
 
 
 @click.command(short_help="Freeze a cohort or a window as a snapshot, or reuse the one there.")
@@ -185,15 +186,14 @@ def export(
             selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed, earlier
         ),
         Access(server, request_timeout, jobs),
-        Gates(loaded, min_traces, max_drop_rate, finished),
+        Gates(loaded, min_traces, max_drop_rate, finished, parsed),
         progress,
+        use_cache=not no_cache,
     )
     folder = None if output == "-" else Path(os.path.expanduser(output))  # noqa: PTH111 (never raises)
     try:
         if folder:
-            result = job.to_folder(
-                folder, interrupts.ignore, refresh=refresh or no_cache, use_cache=not no_cache
-            )
+            result = job.to_folder(folder, interrupts.ignore, refresh=refresh or no_cache)
         else:
             result = job.to_stream(sys.stdout.buffer)
     except GateFailed as failure:
@@ -204,7 +204,9 @@ def export(
         terminal.say("", *overview(result.summary, folder))
         if folder and result.summary.in_batch and not as_json:
             terminal.say(
-                "", Heading("Next:"), *_next_steps(folder, manifest, base_directory, ledger)
+                "",
+                Heading("Next:"),
+                *_next_steps(result.summary, folder, manifest, base_directory, ledger),
             )
     if as_json:
         facts = {"reused": result.reused, "sessions_fetched": progress.fetched}
@@ -233,9 +235,20 @@ def _what_happened(result: "Result", fetched: int, folder: Path | None) -> list[
 
 
 def _next_steps(
-    folder: Path, manifest: Path | None, base_directory: Path | None, ledger: Path | None
+    summary: "Summary",
+    folder: Path,
+    manifest: Path | None,
+    base_directory: Path | None,
+    ledger: Path | None,
 ) -> list[str]:
+    from kitaru2tracegrad.report.traces import needs_template
+
     default = Path("manifest.json")
+    if needs_template(summary):
+        where = ["Run it in a folder without prompt.md and manifest.json."] * default.exists()
+        return [f"  {command('init', folder.resolve() if where else folder)}", *where]
+    if summary.in_batch == 1:
+        return ["Export more sessions: tracegrad learns nothing from a batch of one."]
     run = [f"  {tracegrad_command(folder, manifest or default, base_directory)}"]
     run += [f"  {command('done', folder, '--ledger', ledger)}"] if ledger else []
     if manifest:

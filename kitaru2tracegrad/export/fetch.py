@@ -42,11 +42,13 @@ def fetch(
     previous: Snapshot | None,
     progress: Progress,
     gates: Gates,
+    *,
+    use_cache: bool,
 ) -> Fetched:
     async def run() -> Fetched:
         async with connect(access, progress.note) as server:
             scope = await scopes.resolve(server, selection.cohort, selection.agent, window)
-            cache = ReadingCache(journal, previous, options, server.version)
+            cache = ReadingCache(journal, previous, options, server.version, reuse=use_cache)
             readings = Readings(server, options, cache, progress)
             job = _Fetch(server, scope, selection, options, journal, readings, progress, gates)
             async with readings.fetching():

@@ -19,6 +19,7 @@ from kitaru2tracegrad.snapshot.summary import Summary, summarise
 from kitaru2tracegrad.source.access import Access, public_url
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
 from kitaru2tracegrad.tracegrad.prompts import TEXT_LABEL, short_hash
+from kitaru2tracegrad.tracegrad.template import Template
 from kitaru2tracegrad.wording import count_of
 
 
@@ -37,6 +38,7 @@ class Gates:
     min_traces: int = 1
     max_drop_rate: float | None = None
     ledger: Ledger | None = None
+    template: Template | None = None
 
     def evaluation(self, name: str) -> None:
         if self.ledger:
@@ -72,7 +74,7 @@ class Gates:
     def _too_few(self, snapshot: Snapshot, summary: Summary) -> GateFailed:
         size = count_of(summary.in_batch, "trace")
         message = f"the batch has {size}, and --min-traces is {self.min_traces}"
-        evidence = why_none_is_selected(snapshot, self.manifest)
+        evidence = why_none_is_selected(snapshot, self.manifest, self.template)
         remedy = "Fix the largest drop, or add `--min-traces 0` to keep the snapshot and look."
         if self.ledger:
             remedy = "Wait for more judged sessions, or fix the largest drop."

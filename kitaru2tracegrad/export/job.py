@@ -50,9 +50,10 @@ class Export:
     access: Access
     gates: Gates
     progress: Progress
+    use_cache: bool = True
 
     def to_folder(
-        self, folder: Path, before_publishing: Callable[[], None], *, refresh: bool, use_cache: bool
+        self, folder: Path, before_publishing: Callable[[], None], *, refresh: bool
     ) -> Result:
         with writing_to(folder), ExitStack() as stack:
             # Reuse takes no lock, so it works beside other readers and where it cannot write.
@@ -64,10 +65,8 @@ class Export:
                 if not refresh:
                     return self._reuse(folder)
                 previous = _open_if_sound(folder, stack)
-            old_batch = frozenset(previous.batch_ids) if previous else None
             workspace.create()
-            if not use_cache:
-                previous = None
+            if not self.use_cache:
                 workspace.journal_path.unlink(missing_ok=True)
             journal = stack.enter_context(journal_at(workspace.journal_path))
             files = stack.enter_context(workspace.staged_files())
@@ -75,8 +74,9 @@ class Export:
             summary = self.gates.apply(snapshot)
             before_publishing()
             workspace.publish(files)
-        if old_batch is None:
+        if previous is None:
             return Result(summary, reused=False)
+        old_batch = set(previous.batch_ids)
         replaced = Replaced(len(old_batch), len(old_batch.intersection(snapshot.batch_ids)))
         return Result(summary, reused=False, replaced=replaced)
 
@@ -114,6 +114,7 @@ class Export:
                 previous and AsRecorded.of(previous),
                 self.progress,
                 self.gates,
+                use_cache=self.use_cache,
             )
         write_snapshot(files, fetched.provenance, fetched.outcomes)
         return verified(files, "the staging folder")

@@ -63,9 +63,6 @@ def summarise(snapshot: Snapshot) -> Summary:
     bins = Counter(min(int(trace.score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1) for trace in batch)
     prompts = prompt_versions(snapshot)
     batch_hash = snapshot.batch_prompt_hash
-    has_collapsed = len(prompts) > 1 and (
-        prompts[0].traces == 1 or 3 * prompts[0].traces < drops.traces_mapped
-    )
     return Summary(
         sessions_selected=drops.sessions_selected,
         traces_mapped=drops.traces_mapped,
@@ -92,7 +89,7 @@ def summarise(snapshot: Snapshot) -> Summary:
         prompt_hash=batch_hash,
         prompt_count=len(prompts),
         prompts=sorted(prompts, key=lambda p: p.prompt_hash != batch_hash)[:PROMPTS_LISTED],
-        varying_lines=varying_lines(snapshot, prompts) if has_collapsed else (),
+        varying_lines=varying_lines(snapshot, prompts),
         models=dict(Counter(trace.model or "unspecified" for trace in batch).most_common()),
         score_histogram=[bins[index] for index in range(HISTOGRAM_BINS)],
     )

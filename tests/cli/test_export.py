@@ -18,7 +18,7 @@ KEPT = [
     (
         session(llm("a", "Q1", "A1"), llm("b", "Q2", "A2")),
         {"value": "bad", "passed": False},
-        ("Q1", "A2", 0.0),
+        ("[turn 1] Q1\n[turn 2] Q2", "[turn 1] A1\n[turn 2] A2", 0.0),
     ),
 ]
 GOOD = {"score": 0.5}
@@ -75,7 +75,7 @@ def test_one_session_for_each_rule(cli, proxy, server, agent, snap):
         for session_id, (question, answer, score) in kept.items()
     ]
     assert drops_in(snap) | drops_in(snap, "batch") == {id: why for why, id in dropped.items()}
-    assert drops_in(snap, "losses") == {list(kept)[2]: "multi-turn"}
+    assert drops_in(snap, "losses") == {}
     assert ingest(traces_in(snap)) == list(kept)
     assert len(proxy.node_requests) == 11
     assert (
@@ -235,10 +235,16 @@ def test_to_standard_output_only_when_whole_and_with_no_stray_copy(cli, cohort, 
 def test_prompts_that_vary_per_request_are_pointed_out(cli, agent, judged):
     prompts = [f"{PROMPT}\nToday is day {day}.\nBe kind." for day in range(4)]
     report = cli.export(agent.add_cohort([judged(agent_run("Q", "A", p)) for p in prompts])).stderr
-    assert report.count('"Today is day') == 3
-    assert "Be kind" not in report
+    assert '"Today is day {' in report and "day 1" not in report
+    assert report.endswith("Next:\n  kitaru2tracegrad init snap\n")
     unrelated = [judged(agent_run("Q", "A", p)) for p in ("Sell tents.", "Book ferry trips.")]
-    assert "The prompt varies" not in cli.export(agent.add_cohort(unrelated), "--refresh").stderr
+    report = cli.export(agent.add_cohort(unrelated), "--refresh").stderr
+    assert "The prompt varies" not in report and "tracegrad run" not in report
+
+
+def test_a_template_that_fits_no_trace_shows_where_it_differs(cli, cohort):
+    (cli.cwd / "prompt.md").write_text("You are a support agent.\nBe {tone} and thorough.")
+    assert "line 2" in cli.export_fails("too-few-traces", 1, cohort, "--template", "prompt.md")
 
 
 def test_a_sessions_control_characters_never_reach_the_terminal(cli, agent, judged):

@@ -91,6 +91,7 @@ def test_all_that_a_prompt_file_matches_is_one_batch(cli, agent, judged, refresh
 def test_a_refresh_says_what_it_replaced(cli, cohort):
     assert json.loads(cli.export(cohort, "--json").stdout)["replaced"] is None
     done = cli.export(cohort, "--no-cache", "--limit", 2, "--json")
+    assert json.loads(done.stdout)["sessions_fetched"] == 2
     assert "replaced a batch of 6 traces with one of 2" in done.stderr
     assert json.loads(done.stdout)["replaced"] == {"in_batch": 6, "still_in_batch": 2}
 
