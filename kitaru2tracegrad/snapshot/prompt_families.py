@@ -13,7 +13,7 @@ from kitaru2tracegrad.tracegrad.plain import plain
 from kitaru2tracegrad.tracegrad.template import Template
 
 SAMPLED = 48
-SAMPLED_CHARACTERS = 1_000_000
+SAMPLED_CHARACTERS = 400_000
 MIN_SAMPLED = 8
 # The report lists fewer, so each prompt that it lists is in the sample.
 COMMONEST = 8

@@ -5,6 +5,7 @@ Hello Maya Reyes.
 """
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -43,11 +44,11 @@ def align(prompts: Sequence[str]) -> list[Part]:
     """Shared and varying parts. Each prompt gains a last line end."""
     passages = [[f"{line}\n" for line in prompt.split("\n")] for prompt in prompts]
     items = _listed_items(passages)
-    places = _in_order(passages, _once_in_each(passages) - items - {"\n"})
-    items |= _wandering(passages, places)
-    places = [place for place in places if passages[0][place[0]] not in items]
+    positions = _lines_in_order(passages, _once_in_each(passages) - items - {"\n"})
+    items |= _wandering(passages, positions)
+    positions = [position for position in positions if passages[0][position[0]] not in items]
     parts: list[Part] = []
-    for between, shared in _cut(passages, places):
+    for between, shared in _cut(passages, positions):
         parts += [*_align_lines(between, items), shared]
     return _whole_passages(joined(parts))
 
@@ -87,22 +88,40 @@ def _once_in_each(passages: Iterable[Sequence[str]]) -> set[str]:
     return set.intersection(*once)
 
 
-def _in_order(passages: Passages, wanted: set[str]) -> list[Position]:
-    """The places of those of `wanted` that all passages have in one order."""
+def _lines_in_order(passages: Passages, wanted: set[str]) -> list[Position]:
+    """As many of `wanted`, which each passage has once, as keep one order: a patience sort."""
+    indexes = [{line: index for index, line in enumerate(lines)} for lines in passages]
+    kept = [line for line in passages[0] if line in wanted]
+    for index_of in indexes[1:]:
+        ends: list[str] = []
+        previous: dict[str, str | None] = {}
+        for line in kept:
+            length = bisect(ends, index_of[line], key=index_of.__getitem__)
+            previous[line] = ends[length - 1] if length else None
+            ends[length : length + 1] = [line]
+        kept = ends[-1:]
+        while kept and (earlier := previous[kept[-1]]):
+            kept.append(earlier)
+        kept.reverse()
+    return [tuple(index_of[line] for index_of in indexes) for line in kept]
+
+
+def _tokens_in_order(passages: Passages, wanted: set[str]) -> list[Position]:
+    """The positions of those of `wanted` that all passages have in one order."""
     first = passages[0]
-    places: dict[int, Position] = {i: () for i, each in enumerate(first) if each in wanted}
+    positions: dict[int, Position] = {i: () for i, each in enumerate(first) if each in wanted}
     matcher = SequenceMatcher[str | None](None, [], [], autojunk=False)
     matcher.set_seq2([each if each in wanted else "" for each in first])
     for passage in passages:
         matcher.set_seq1([each if each in wanted else None for each in passage])
         found = {b + i: a + i for a, b, size in matcher.get_matching_blocks() for i in range(size)}
-        places = {i: (*place, found[i]) for i, place in places.items() if i in found}
-    return list(places.values())
+        positions = {i: (*position, found[i]) for i, position in positions.items() if i in found}
+    return list(positions.values())
 
 
-def _cut(passages: Passages, places: Sequence[Position]) -> Iterator[tuple[Passages, str]]:
-    """What lies before each place, with what is at it. The last has nothing at it."""
-    ends = [(-1,) * len(passages), *places, tuple(map(len, passages))]
+def _cut(passages: Passages, positions: Sequence[Position]) -> Iterator[tuple[Passages, str]]:
+    """What lies before each position, with what is at it. The last has nothing at it."""
+    ends = [(-1,) * len(passages), *positions, tuple(map(len, passages))]
     for starts, stops in pairwise(ends):
         between = [p[a + 1 : b] for p, a, b in zip(passages, starts, stops, strict=True)]
         yield between, "".join(passages[0][stops[0] : stops[0] + 1])
@@ -126,12 +145,12 @@ def _listed_items(passages: Passages) -> set[str]:
     return items
 
 
-def _wandering(passages: Passages, places: Sequence[Position]) -> set[str]:
+def _wandering(passages: Passages, positions: Sequence[Position]) -> set[str]:
     """Lines that all prompts have by chance: an article that ranks now first, now second."""
     found: set[str] = set()
     run: list[str] = []
     before: Passages = []
-    for after, shared in _cut(passages, places):
+    for after, shared in _cut(passages, positions):
         if len({tuple(lines) for lines in after}) > 1:
             sides = [
                 (set(a) - set(b) - {"\n"}, set(b) - set(a) - {"\n"})
@@ -157,9 +176,9 @@ def _align_lines(passages: Passages, items: set[str]) -> list[Part]:
     if not any(middles):
         return [*head, *tail]
     middles = [[found[0] for found in _LINE.finditer("".join(lines))] for lines in middles]
-    for place in _labelled_lines(middles, items):
-        if parts := _align_line([lines[i] for lines, i in zip(middles, place, strict=True)]):
-            (before, _), (after, _) = _cut(middles, [place])
+    for position in _labelled_lines(middles, items):
+        if parts := _align_line([lines[i] for lines, i in zip(middles, position, strict=True)]):
+            (before, _), (after, _) = _cut(middles, [position])
             parts = [*_align_lines(before, items), *parts, *_align_lines(after, items)]
             return [*head, *parts, *tail]
     has_items = all(items.intersection(lines) for lines in middles if lines)
@@ -191,9 +210,9 @@ def _labelled_lines(passages: Passages, items: set[str]) -> list[Position]:
         shared = {w: (*p, i) for w, p in known.items() if (i := line_of.get(w)) is not None}
         if not shared:
             return []
-    places = [place for word, place in (shared or {}).items() if has_letters(word)]
+    positions = [position for word, position in (shared or {}).items() if has_letters(word)]
     middle = len(passages[0]) // 2
-    return sorted(set(places), key=lambda p: (abs(p[0] - middle), p))[:MAX_LABELS_TRIED]
+    return sorted(set(positions), key=lambda p: (abs(p[0] - middle), p))[:MAX_LABELS_TRIED]
 
 
 def _align_line(lines: Sequence[str]) -> list[Part] | None:
@@ -205,7 +224,7 @@ def _align_line(lines: Sequence[str]) -> list[Part] | None:
     parts: list[Part] = list(head)
     is_small = max(map(len, middles)) <= MAX_TOKENS_COMPARED
     shared = set.intersection(*map(set, middles)) if is_small else set()
-    for between, token in _cut(middles, _in_order(middles, shared)):
+    for between, token in _cut(middles, _tokens_in_order(middles, shared)):
         text_of = dict(zip(distinct, map("".join, between), strict=True))
         parts += [Varying(tuple(map(text_of.__getitem__, lines))) if any(between) else "", token]
     parts = _whole_values(joined([*parts, *tail]))
