@@ -69,6 +69,11 @@ def why_none_is_selected(
         forms = (unicodedata.normalize(f, snapshot.prompt(prompt_hash)) for f in ("NFC", "NFD"))
         if any(text_label(form) == request.prompt for form in forms):
             return [*evidence, f"Prompt {short_hash(prompt_hash)} is nearest.", NORMAL_FORM]
+    if PromptFamilies(snapshot, newest[:1]).family_of(newest[0]).varies:
+        return [
+            *evidence,
+            "The prompt varies per request: give its template to --template instead.",
+        ]
     if manifest and (lines := _differences(snapshot, newest[0], manifest.template)):
         evidence += ["The newest trace's prompt (-) and the template (+):", *lines]
     return evidence

@@ -7,6 +7,8 @@ from tests.demo import load_support_cohort
 from tests.harness.cli import REASON, traces_in
 from tests.harness.seed import unique
 from tests.harness.sessions import agent_run
+from tests.templates.test_commands import TEMPLATE, names_in
+from tests.templates.test_drafting import rendered
 
 
 def test_from_a_server_to_the_second_round(cli, server, snap, tmp_path):
@@ -55,3 +57,29 @@ def test_from_a_server_to_the_second_round(cli, server, snap, tmp_path):
     assert (moved["judges_comparable"], moved["prompts_comparable"]) == (True, False)
     text = cli.run("diff", "before", "snap", code=1).stdout
     assert "gpt-5-mini -> gpt-6" in text and "0.4 -> 0.0" in text
+
+
+def test_from_a_batch_of_one_to_a_template(cli, agent, judged, snap, tmp_path):
+    older = rendered(TEMPLATE.replace("80", "60"), 2, start=6)
+    members = [judged(agent_run("Q", "A", prompt)) for prompt in rendered(TEMPLATE, 6) + older]
+    report = cli.export(agent.add_cohort(members), "--with-tools").stderr
+    assert "The prompt varies" in report and names_in(report) == []
+
+    advice = cli.run("init", "snap").stderr.splitlines()
+    _, *export = shlex.split(next(line for line in advice if "kitaru2tracegrad export" in line))
+    report = cli.run(*export).stderr
+    assert [trace["trace_id"] for trace in traces_in(snap)] == members[:6]
+    assert "Maya Okafor" in traces_in(snap)[0]["input"] and names_in(report) == []
+
+    drafted = (tmp_path / "prompt.md").read_text("utf-8")
+    (tmp_path / "copy.md").write_text(drafted, "utf-8")
+    (tmp_path / "prompt.md").write_text(drafted.replace("brief", "kind"), "utf-8")
+    other_file = cli.fails("prompt-mismatch", 2, *export_with(export, "--template", "copy.md"))
+    assert '+ "1. Be kind."' in other_file and "--template prompt.md" in other_file
+    too_soon = cli.fails("too-few-traces", 1, *export)
+    assert "No trace ran with a rendering" in too_soon and names_in(too_soon) == []
+
+
+def export_with(arguments, flag, value):
+    index = arguments.index(flag) + 1
+    return [*arguments[:index], value, *arguments[index + 1 :]]

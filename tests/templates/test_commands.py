@@ -119,3 +119,8 @@ def test_a_template_that_matches_nothing_is_held_against_the_nearest_prompt():
     assert hash_of(prompts[0])[7:15] in evidence[1]
     assert evidence[2] == 'line 5: the prompt lacks: "Serve them at the café."'
     assert names_in(str(evidence)) == []
+
+
+def test_a_template_given_to_prompt_is_sent_to_the_other_flag():
+    snapshot = snapshot_of(rendered(TEMPLATE), prompt=text_label(TEMPLATE))
+    assert "--template" in why_none_is_selected(snapshot, None)[-1]

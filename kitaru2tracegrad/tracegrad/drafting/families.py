@@ -20,7 +20,9 @@ MIN_PHRASES = 5
 NEARBY = 120
 STYLES = {dialects.SINGLE: "{%s}", dialects.DOUBLE: "{{ %s }}", dialects.DOLLAR: "${%s}"}
 _MARK = "\uffff"
-_TODAY = re.compile(rf"(?im:(?:\b(?:today|now|current)|^\W{0,4}date)\b[^\n.\d]{{0,24}}?)({DATE.pattern})")
+_TODAY = re.compile(
+    rf"(?im:(?:\b(?:today|now|current)|^\W{0, 4}date)\b[^\n.\d]{{0,24}}?)({DATE.pattern})"
+)
 
 
 class Sample(NamedTuple):
