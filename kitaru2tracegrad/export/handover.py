@@ -16,6 +16,8 @@ from kitaru2tracegrad.snapshot.folder import open_snapshot
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.prompt_families import Draft, PromptFamilies
 from kitaru2tracegrad.tracegrad.contract import Manifest, to_json
+from kitaru2tracegrad.tracegrad.drafting.words import EMAIL
+from kitaru2tracegrad.wording import command
 
 TEMPLATE = Path("prompt.md")
 MANIFEST = Path("manifest.json")
@@ -48,6 +50,11 @@ def hand_over(folder: Path, *, as_template: bool) -> Handover:
             remedy = "Give the export your application's own template with `--template`."
             raise CommandFailed(UserError.TEMPLATE_INVALID, message, remedy=remedy)
         prompt = f"{draft.template.text}\n" if draft else snapshot.prompt(prompt_hash)
+    is_shared = made.request.template or drops.in_batch > 1 or (draft and draft.traces_matched > 1)
+    if not is_shared and EMAIL.search(prompt):
+        message = "only one trace has this prompt, so its email address could be a customer's"
+        remedy = f"Export more sessions, or read it with `{command('show', folder, prompt_hash)}`."
+        raise CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=remedy)
     judge = made.judge_fingerprint
     manifest = Manifest(template_file=str(TEMPLATE), engine="none", judge_fingerprint=judge)
     manifest_json = to_json(manifest.model_dump(exclude_unset=True), indent=True)

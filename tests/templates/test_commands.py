@@ -79,6 +79,12 @@ def test_init_suggests_no_run_on_a_batch_of_one(offline, snap):
     assert "tracegrad run" not in offline.run("init", "snap").stderr
 
 
+def test_init_does_not_write_a_lone_prompt_with_an_email_address(offline, snap, tmp_path):
+    save_snapshot(snap, rendered(TEMPLATE, 1))
+    assert names_in(offline.fails("too-few-traces", 1, "init", "snap")) == []
+    assert not (tmp_path / "prompt.md").exists()
+
+
 @pytest.mark.parametrize(
     ("own", "said"),
     [

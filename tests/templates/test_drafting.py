@@ -137,6 +137,10 @@ def test_versions_of_a_fixed_prompt_are_no_template(prompts):
     assert reported(prompts)[1] == []
 
 
+def test_two_customers_who_came_back_are_no_two_versions():
+    assert drafted(rendered("{name} | {email}\n" + RULES, 2) * 2)[1] == 4
+
+
 def test_a_forced_draft_spans_two_versions():
     prompts = [RULES] * 4 + [RULES.replace("80", "60")] * 3 + ["Sell tents."]
     assert drafted(prompts, forced=True) == (RULES.replace("80", "{under}").strip(), 7)

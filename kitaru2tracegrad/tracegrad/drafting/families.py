@@ -21,7 +21,7 @@ NEARBY = 120
 STYLES = {dialects.SINGLE: "{%s}", dialects.DOUBLE: "{{ %s }}", dialects.DOLLAR: "${%s}"}
 _MARK = "\uffff"
 _TODAY = re.compile(
-    rf"(?im:(?:\b(?:today|now|current)|^\W{0, 4}date)\b[^\n.\d]{{0,24}}?)({DATE.pattern})"
+    rf"(?im:(?:\b(?:today|now|current)|^\W{{0,4}}date)\b[^\n.\d]{{0,24}}?)({DATE.pattern})"
 )
 
 
@@ -70,7 +70,8 @@ class Family:
         is_per_request = (
             len(self.members) > 2
             or len(self.slots) > 1
-            or {"date", "email", "customer", "user"}.intersection(self.slots)
+            or {"date", "customer", "user"}.intersection(self.slots)
+            or len({tuple(EMAIL.findall(member.text)) for member in self.members}) > 1
             or any(member.traces == 1 for member in self.members)
         )
         return bool(len(self.members) > 1 and is_per_request and self.slots and self.template)
