@@ -14,6 +14,8 @@ from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
 from kitaru2tracegrad.wording import suggest
 
 Condition = dict[str, Any]
+# A recorder's "no time" is the first or the last day of the calendar.
+FIRST, LAST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
 
 
 async def find_agent(server: Connection, reference: str) -> wire.Named:
@@ -47,13 +49,22 @@ async def session_pages(
 
 
 def _conditions(window: Window) -> list[Condition]:
-    """A session's time is `started_at`, or `created` where that is null."""
-    conditions = [_test("tag", "eq", window.tag)] if window.tag else []
-    for op, bound in (("ge", window.since), ("lt", window.until)):
-        if bound:
-            unstarted = [{"field": "started_at", "op": "is_null"}, _test("created", op, bound)]
-            conditions.append({"or": [_test("started_at", op, bound), {"and": unstarted}]})
-    return conditions
+    """A session's time is `started_at`, or `created` where that is unknown."""
+    tagged = [_test("tag", "eq", window.tag)] if window.tag else []
+    if not (window.since or window.until):
+        return tagged
+
+    def within(field: str) -> list[Condition]:
+        start, end = max(window.since or FIRST, FIRST), min(window.until or LAST, LAST)
+        return [_test(field, "ge", start), _test(field, "lt", end)]
+
+    unknown = [
+        {"field": "started_at", "op": "is_null"},
+        _test("started_at", "lt", FIRST),
+        _test("started_at", "ge", LAST),
+    ]
+    by_creation = [{"or": unknown}, *within("created")]
+    return [*tagged, {"or": [{"and": within("started_at")}, {"and": by_creation}]}]
 
 
 def _test(field: str, op: str, value: str | datetime) -> Condition:

@@ -61,8 +61,8 @@ def templated_chats():
 
 
 def huge_session(nodes, megabytes):
-    # The server adds some 700 bytes of its own fields to each node.
-    filler = prose(megabytes * 10**6 // nodes - 700, "filler")
+    # The server adds some 640 bytes of its own fields to each node.
+    filler = prose(megabytes * 10**6 // nodes - 640, "filler")
     return session(*(node(f"step-{n}", outputs=filler) for n in range(nodes - 1)), llm())
 
 

@@ -69,6 +69,9 @@ def test_a_sessions_time_is_its_start_or_else_its_creation(
 
     inside = [add(start, end), add(None, start), add("2026-03-07T23:59:59.999999Z", "2026-01-01")]
     outside = [add(end, start), add(None, end), add("2026-02-28T23:59:59Z", start)]
+    for no_time in ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"):
+        inside.append(add(no_time, start))
+        outside.append(add(no_time, end))
     replay = add(start, start)
     server.sql("UPDATE session SET origin = 'replay' WHERE id = %s", [replay])
     Agent(server).add_session(chat(started_at=start))
