@@ -26,7 +26,7 @@ class BatchError(ErrorName):
     """The export worked, but its batch does not pass a gate."""
 
     TOO_FEW_TRACES = (
-        "The batch is smaller than `--min-traces`, or the cohort is empty.",
+        "The batch is smaller than `--min-traces`, or there is no judged session to select.",
         "Fix the largest drop reason in the report, or lower `--min-traces`.",
     )
     DROP_RATE_EXCEEDED = (
@@ -43,7 +43,7 @@ class UserError(ErrorName):
         "Run the command with `--help`.",
     )
     COHORT_NOT_FOUND = (
-        "The server has no such cohort, version or agent.",
+        "The server has no such cohort, version, agent or tag.",
         "Run `kitaru2tracegrad list` to see the cohorts.",
     )
     AMBIGUOUS_COHORT = (
@@ -51,7 +51,7 @@ class UserError(ErrorName):
         "Choose one with `--agent`.",
     )
     EVALUATION_NOT_FOUND = (
-        "No session of the cohort version has this evaluation from this judge.",
+        "No selected session has this evaluation from this judge.",
         "Run `kitaru2tracegrad list --cohort NAME` to see the evaluations.",
     )
     AMBIGUOUS_EVALUATION = (
@@ -71,8 +71,8 @@ class UserError(ErrorName):
         "Keep only text and placeholders, or draft one with `kitaru2tracegrad init DIR`.",
     )
     JUDGE_FINGERPRINT_CONFLICT = (
-        "The manifest names another judge than the one that gave the scores.",
-        "Correct the manifest's `judge_fingerprint`, or choose its judge with `--evaluator`.",
+        "The manifest or the ledger names another judge than the one that gave the scores.",
+        "Choose that judge with `--evaluator`, or correct the manifest's `judge_fingerprint`.",
     )
     PROMPT_MISMATCH = (
         "The manifest's template is not the prompt that the batch ran with.",
@@ -83,7 +83,7 @@ class UserError(ErrorName):
         "Correct the file, or write a new one with `kitaru2tracegrad init DIR`.",
     )
     SNAPSHOT_MISMATCH = (
-        "The folder holds a snapshot of another selection or server.",
+        "The folder holds a snapshot of another selection or server, or one that is done.",
         "Add `--refresh` to replace it, or choose another folder with `-o`.",
     )
 

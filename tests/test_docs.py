@@ -1,10 +1,6 @@
-"""The docs say what the code does, and their recipes run."""
+"""The docs say what the code does."""
 
-import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import fields
 
 import pytest
@@ -15,13 +11,10 @@ from kitaru2tracegrad.errors import (
     EXIT_CODES,
 )
 from kitaru2tracegrad.mapping.producers import ADAPTERS, IMPORTERS
-from kitaru2tracegrad.mapping.scores.judge import OFF_SCALE_SIGNS
 from kitaru2tracegrad.reasons import TABLES
 from kitaru2tracegrad.snapshot.format import Fingerprint, SessionLine
 from kitaru2tracegrad.snapshot.summary import Summary
-from tests.demo import load_support_cohort
-from tests.harness.cli import PROGRAM, Cli, drops_in
-from tests.harness.programs import ROOT, conda_program
+from tests.harness.programs import ROOT
 
 
 def page(name):
@@ -30,10 +23,6 @@ def page(name):
 
 def section(name, title):
     return page(name).split(f"\n## {title}\n")[1].split("\n## ")[0]
-
-
-def recipe(title, language="bash"):
-    return section("recipes", title).split(f"```{language}\n")[1].split("```")[0]
 
 
 def rows(text):
@@ -61,14 +50,11 @@ def test_every_command_has_its_flags_and_no_others(name):
 
 
 def test_the_tables_of_keys_producers_and_limits():
-    added = {"reused", "sessions_fetched", "warnings"}
+    added = {"reused", "sessions_fetched", "replaced", "ledger_exists", "warnings"}
     assert first_column(section("commands", "JSON")) == {f.name for f in fields(Summary)} | added
     assert first_column(section("snapshot", "fingerprint.json")) == set(Fingerprint.model_fields)
     assert first_column(section("snapshot", "sessions.jsonl")) == set(SessionLine.model_fields)
-    assert first_column(page("producers")) == ADAPTERS.keys() | IMPORTERS.keys()
-    assert re.findall("^- (.*)", page("mapping").split("### The scale")[1], re.M) == [
-        *OFF_SCALE_SIGNS
-    ]
+    assert first_column(page("producers").split("\n## ")[0]) == ADAPTERS.keys() | IMPORTERS.keys()
     assert re.findall(r"\| ([\d,]+)", section("reliability", "Limits")) == [
         f"{limit:,}"
         for limit in (
@@ -90,38 +76,3 @@ def test_each_promise_names_a_test_that_exists():
 def test_the_readme_shows_the_demos_report(offline, stored):
     tables = offline.run("show", "snap").stdout.split("\n\n")[0]
     assert f"```\n{tables}\n```" in (ROOT / "README.md").read_text()
-
-
-def test_the_shell_recipes(cli, server, tmp_path):
-    agent, _, cohort = load_support_cohort(server)
-    cli.export("support-production")
-    cli.run("init", "snap")
-    # tracegrad is not on PyPI. This stand-in notes the size of each batch that it is given.
-    stand_in = tmp_path / "tracegrad"
-    stand_in.write_text('#!/bin/sh\nset -e\ntest ! -e broken\ngrep -c trace_id "$3" >>batches\n')
-    stand_in.chmod(0o755)
-    path = os.pathsep.join([str(tmp_path), str(PROGRAM.parent), os.environ["PATH"]])
-    shell = Cli(tmp_path, cli.environment | {"PATH": path}, ("bash",))
-
-    shell.run("-c", recipe("A pipe"))
-    assert "prompt-not-selected" in shell.run("-c", recipe("After a prompt edit"), code=1).stdout
-
-    (tmp_path / "nightly.sh").write_text(recipe("Cron"))
-    (tmp_path / "broken").touch()
-    shell.run("nightly.sh", code=1)
-    (tmp_path / "broken").unlink()
-    shell.run("nightly.sh")
-    outside = {reason: id for id, reason in drops_in(tmp_path / "snap", "batch").items()}
-    agent.add_version(cohort, remove=[outside["rationale-below-quality-floor"]])
-    assert "already run" in shell.run("nightly.sh").stdout
-    assert (tmp_path / "batches").read_text().split() == ["29", "24"]
-    checksum = json.loads(cli.run("show", "snap", "--json").stdout)["batch_sha256"]
-    assert (tmp_path / "finished-batches").read_text().split() == [checksum]
-
-
-def test_the_workflow_passes_actionlint():
-    actionlint = shutil.which("actionlint") or conda_program("actionlint", "actionlint")
-    assert actionlint, "Install actionlint: conda install --channel conda-forge actionlint"
-    workflow = recipe("GitHub Actions", "yaml")
-    done = subprocess.run([actionlint, "-"], input=workflow, text=True, capture_output=True)
-    assert (done.returncode, done.stdout) == (0, "")

@@ -77,6 +77,8 @@ class ReadingCache:
                 "model": result.model,
                 "origins": result.origins,
                 "losses": list(result.losses.items()),
+                "turns": result.turns,
+                "by_selectors": result.by_selectors,
             }
         self._journal.put(self._key(session), stored)
         self._journal.holds_progress = True
@@ -96,6 +98,8 @@ class ReadingCache:
             stored["model"],
             {f: tuple(Origin(*each) for each in found) for f, found in stored["origins"].items()},
             {Loss(loss): detail for loss, detail in stored["losses"]},
+            stored["turns"],
+            stored["by_selectors"],
         )
 
     def _key(self, session: Session) -> str:
@@ -115,12 +119,14 @@ class ReadingCache:
             return Drop(entry.source_reason, entry.drop.detail)
         trace = snapshot.trace(entry)
         assert trace, "verification gives every entry a trace or a source drop"
-        origins = snapshot.session_line(entry).origins or {}
+        line = snapshot.session_line(entry)
         return Reading(
-            self._previous_prompt(trace.prompt_hash),
+            self._previous_prompt(line.recorded_prompt_hash or trace.prompt_hash),
             trace.input,
             trace.output,
             trace.model,
-            {f: tuple(Origin(p.node, p.pointer) for p in found) for f, found in origins.items()},
+            line.origins or {},
             {Loss(row.reason): row.detail for row in entry.losses},
+            line.turns or 1,
+            bool(line.by_selectors),
         )

@@ -20,7 +20,7 @@ from kitaru2tracegrad.records import Window
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.commit import locked
 from kitaru2tracegrad.snapshot.folder import holds_snapshot, is_settled, open_snapshot
-from kitaru2tracegrad.snapshot.read import AsRecorded, Snapshot
+from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.snapshot.verify import verified
@@ -111,7 +111,7 @@ class Export:
                 self.options,
                 self.access,
                 journal,
-                previous and AsRecorded.of(previous),
+                previous,
                 self.progress,
                 self.gates,
                 use_cache=self.use_cache,

@@ -57,7 +57,7 @@ async def contents(
     all_listed = asyncio.Event()
     bulk = None
     async with asyncio.TaskGroup() as group:
-        async for page in _session_pages(server, scope):
+        async for page in session_pages(server, scope):
             sessions += page
             if bulk is None and len(sessions) > FEW_SESSIONS:
                 bulk = group.create_task(_in_bulk(evaluations, scope, name, sessions, all_listed))
@@ -68,7 +68,7 @@ async def contents(
     return Contents(sorted(sessions, key=lambda session: (session.number, session.id)), rows)
 
 
-def _session_pages(server: Connection, scope: Scope) -> AsyncIterator[list[Session]]:
+def session_pages(server: Connection, scope: Scope) -> AsyncIterator[list[Session]]:
     if scope.window:
         return windows.session_pages(server, scope.window, scope.agent_id, scope.cohort)
     assert scope.cohort

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.export.scope import _session_pages, resolve
+from kitaru2tracegrad.export.scope import resolve, session_pages
 from kitaru2tracegrad.mapping.scores.coverage import Coverage, Tally
 from kitaru2tracegrad.mapping.scores.judge import latest_scores
 from kitaru2tracegrad.records import CohortListing, Session, Window
@@ -60,7 +60,7 @@ async def _survey_scope(
         slots = asyncio.Semaphore(server.settle_jobs())
         judges, sessions = _Judges(server), 0
         async with asyncio.TaskGroup() as group:
-            async for page in _session_pages(server, scope):
+            async for page in session_pages(server, scope):
                 sessions += len(page)
                 for start in range(0, len(page), MAX_FILTER_VALUES):
                     await slots.acquire()

@@ -32,6 +32,7 @@ def overview(summary: Summary, folder: Path | None) -> list[str]:
         "",
         *_scope(summary),
         *labelled("Judge", scores.judge(summary)),
+        *labelled("Traces", traces.forms(summary)),
         *labelled("Losses", traces.losses(summary)),
         *labelled("Scores", _histogram(summary)),
         *labelled("Batch", _detectable_change(summary)),

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kitaru2tracegrad.errors import (
@@ -11,7 +11,7 @@ from kitaru2tracegrad.errors import (
 )
 from kitaru2tracegrad.reasons import TABLES, Detail, Reason, Table
 from kitaru2tracegrad.report.layout import Heading, explain, labelled, quoted, wrap
-from kitaru2tracegrad.snapshot.format import Listed, Place
+from kitaru2tracegrad.snapshot.format import Listed
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 from kitaru2tracegrad.tracegrad.contract import Trace
 from kitaru2tracegrad.tracegrad.prompts import HASH_PREFIX, short_hash
@@ -28,7 +28,7 @@ class SessionView:
     losses: Sequence[Listed[Reason]]
     trace: Trace | None
     prompt: str | None
-    origins: dict[str, list[Place]]
+    origins: Mapping[str, Sequence[Mapping[str, str]]]
     evaluation_id: str | None
 
     def lines(self) -> list[str]:
@@ -52,7 +52,13 @@ class SessionView:
     def _field(self, title: str, field: str, text: str | None) -> list[str]:
         if not text:
             return []
-        places = [f"  from node {p.node} at {p.pointer}" for p in self.origins.get(field, ())]
+        # In the labelled form each piece has a key: the field's name, then the label.
+        places = [
+            f" {key.removeprefix(field)} from node {origin['node']} at {origin['pointer']}"
+            for key, origins in self.origins.items()
+            if key.split()[0] == field
+            for origin in origins
+        ]
         return ["", Heading(title), *places, *quoted(text)]
 
 
@@ -158,7 +164,7 @@ def _session_view(snapshot: Snapshot, entry: Entry) -> SessionView:
         losses=entry.losses,
         trace=trace,
         prompt=snapshot.prompt(trace.prompt_hash) if trace else None,
-        origins=line.origins or {},
+        origins=line.model_dump()["origins"] or {},
         evaluation_id=line.evaluation_id,
     )
 

@@ -1,17 +1,26 @@
-"""What the report says of the traces' text: their losses and their prompts."""
+"""What the report says of the traces' text: their form, their losses and their prompts."""
 
-from kitaru2tracegrad.reasons import Loss
+from kitaru2tracegrad.reasons import Loss, Reason
 from kitaru2tracegrad.report.layout import Heading, and_more, table, wrap
 from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.tracegrad.prompts import short_hash
 from kitaru2tracegrad.wording import count_of
 
 
+def forms(summary: Summary) -> list[str]:
+    lines = []
+    if summary.transcripts:
+        lines.append(f"{count_of(summary.transcripts, 'transcript')} of several turns")
+    if summary.by_selectors:
+        lines.append(f"{summary.by_selectors:,} read by selectors alone, from an unknown producer")
+    return lines
+
+
 def losses(summary: Summary) -> list[str]:
-    flag = f"kept by --multi-turn {summary.multi_turn}"
-    rows = [
-        (loss, n, flag if loss is Loss.MULTI_TURN else "") for loss, n in summary.losses.items()
-    ]
+    notes: dict[Reason, str] = {Loss.TOOLS_LEFT_OUT: "--with-tools adds them"}
+    if summary.multi_turn != "transcript":
+        notes[Loss.MULTI_TURN] = f"kept by --multi-turn {summary.multi_turn}"
+    rows = [(loss, count, notes.get(loss, "")) for loss, count in summary.losses.items()]
     return table(rows, right=[1]) or ["none"]
 
 

@@ -4,10 +4,12 @@ import hashlib
 import re
 from collections.abc import Mapping
 from io import BufferedIOBase
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import orjson
+from pydantic import PlainSerializer
 
+from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import BatchReason, Loss, Reason, SourceReason, Table
 from kitaru2tracegrad.records import Window
@@ -28,6 +30,8 @@ DATA_FILES = (DROPS, SESSIONS, PROMPTS, TRACES)
 ALL_FILES = (*DATA_FILES, FINGERPRINT)
 
 Files = Mapping[str, BufferedIOBase]
+# An origin is stored as `{node, pointer}`.
+StoredOrigin = Annotated[Origin, PlainSerializer(Origin._asdict)]
 ReasonT = TypeVar("ReasonT", bound=Reason, covariant=True)
 
 
@@ -96,11 +100,6 @@ class Drops(Strict):
         return rows
 
 
-class Place(Strict):
-    node: str
-    pointer: str
-
-
 class SessionLine(Strict):
     """`nodes_read` is false where the outcome says nothing lasting about the session's nodes."""
 
@@ -109,7 +108,9 @@ class SessionLine(Strict):
     updated: str
     nodes_read: bool
     evaluation_id: str | None = None
-    origins: dict[str, list[Place]] | None = None
+    origins: dict[str, tuple[StoredOrigin, ...]] | None = None
+    turns: int | None = None
+    by_selectors: bool | None = None
     recorded_prompt_hash: str | None = None
     line_sha256: str | None = None
     unselected_trace: Trace | None = None

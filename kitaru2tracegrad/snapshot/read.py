@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 
@@ -22,6 +22,8 @@ class TraceFacts:
     model: str | None
     text_digest: int
     rationale_digest: int
+    is_transcript: bool
+    by_selectors: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,18 +85,3 @@ class Snapshot:
     def _line(self, name: str, offset: int) -> bytes:
         self.files[name].seek(offset)
         return self.files[name].readline()
-
-
-class AsRecorded(Snapshot):
-    """For a refresh: a trace has its own prompt's hash, even if `--prompt` gave it another."""
-
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> "AsRecorded":
-        return cls(*(getattr(snapshot, field.name) for field in fields(snapshot)))
-
-    def trace(self, entry: Entry) -> Trace | None:
-        trace = super().trace(entry)
-        if trace and self.fingerprint.request.prompt:
-            recorded = self.session_line(entry).recorded_prompt_hash or trace.prompt_hash
-            return trace.model_copy(update={"prompt_hash": recorded})
-        return trace

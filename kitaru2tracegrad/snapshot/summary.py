@@ -50,6 +50,8 @@ class Summary:
     off_scale: str | None
     score_rule: ScoreRule
     multi_turn: str
+    transcripts: int
+    by_selectors: int
     prompt_hash: str | None
     prompt_count: int
     prompts: Sequence[PromptVersion]
@@ -63,6 +65,7 @@ def summarise(snapshot: Snapshot) -> Summary:
     bins = Counter(min(int(trace.score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1) for trace in batch)
     prompts = prompt_versions(snapshot)
     batch_hash = snapshot.batch_prompt_hash
+    mapped = [entry.trace for entry in snapshot.entries.values() if entry.trace]
     return Summary(
         sessions_selected=drops.sessions_selected,
         traces_mapped=drops.traces_mapped,
@@ -86,6 +89,8 @@ def summarise(snapshot: Snapshot) -> Summary:
         off_scale=made.score_rule.reason,
         score_rule=made.score_rule,
         multi_turn=made.request.multi_turn,
+        transcripts=sum(trace.is_transcript for trace in mapped),
+        by_selectors=sum(trace.by_selectors for trace in mapped),
         prompt_hash=batch_hash,
         prompt_count=len(prompts),
         prompts=sorted(prompts, key=lambda p: p.prompt_hash != batch_hash)[:PROMPTS_LISTED],

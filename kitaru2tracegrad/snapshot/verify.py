@@ -143,7 +143,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
     traces = _lines(files, TRACES, Trace)
     trace_number = 0
     for number, offset, _, line in _lines(files, SESSIONS, format.SessionLine):
-        facts = _facts(line.unselected_trace) if line.unselected_trace else None
+        facts = _facts(line.unselected_trace, line) if line.unselected_trace else None
         if line.line_sha256:
             if not (found := next(traces, None)):
                 raise SnapshotDamage(
@@ -153,7 +153,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
             if trace.trace_id != line.session_id or format.line_checksum(raw) != line.line_sha256:
                 what = f"it is not the trace that was written for session #{line.number}"
                 raise SnapshotDamage(TRACES, trace_number, what)
-            facts = _facts(trace, trace_offset, line.line_sha256)
+            facts = _facts(trace, line, trace_offset)
         drop = dropped.get(line.session_id)
         should_have_trace = drop is None or isinstance(drop.reason, BatchReason)
         if line.session_id in entries or should_have_trace != (facts is not None):
@@ -175,15 +175,17 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
     return entries
 
 
-def _facts(trace: Trace, offset: int | None = None, line_sha256: str = "") -> TraceFacts:
+def _facts(trace: Trace, line: format.SessionLine, offset: int | None = None) -> TraceFacts:
     return TraceFacts(
         offset,
-        line_sha256,
+        line.line_sha256 or "",
         trace.judge.score,
         sys.intern(trace.prompt_hash),
         trace.model,
         hash((trace.input, trace.output)),
         hash(trace.judge.rationale),
+        (line.turns or 1) > 1,
+        bool(line.by_selectors),
     )
 
 

@@ -133,11 +133,13 @@ class _Writer:
             meta=Meta(model=reading.model) if reading.model else None,
         )
         self._losses += (_row(Listed[Loss], session, *loss) for loss in reading.losses.items())
-        origins = {
-            field: [format.Place(**origin._asdict()) for origin in found]
-            for field, found in reading.origins.items()
-        }
-        line = partial(line, evaluation_id=verdict.evaluation_id, origins=origins)
+        line = partial(
+            line,
+            evaluation_id=verdict.evaluation_id,
+            origins=dict(reading.origins),
+            turns=reading.turns,
+            by_selectors=reading.by_selectors,
+        )
         if selected is None:
             self._leave_out(session, BatchReason.PROMPT_NOT_SELECTED, prompt_hash=recorded)
             return line(unselected_trace=trace)

@@ -46,6 +46,7 @@ class EvaluationRow(wire.Row):
 
 class Task(wire.Row):
     job_id: str
+    plugin_version_id: str | None = None
 
 
 class TaskDetails(wire.Reply):
@@ -85,27 +86,34 @@ class Evaluations:
             return await anext(pages)
 
     async def with_params(self, rows: list[Evaluation]) -> list[Evaluation]:
-        """On older servers only a row's task knows the parameters."""
+        """On older servers only a row's task knows the parameters, or a deleted evaluator."""
 
         async def batch(ids: list[str]) -> list[Task]:
             return await self._server.rows("/tasks", wire.Page[Task], where(id=ids))
 
-        unknown = {row.task_id for row in rows if row.task_id and row.evaluator_params is None}
-        job_of_task = {task.id: task.job_id for task in await _batched(batch, sorted(unknown))}
+        unknown = {
+            row.task_id
+            for row in rows
+            if row.task_id and None in (row.evaluator_params, row.evaluator_version_id)
+        }
+        tasks = {task.id: task for task in await _batched(batch, sorted(unknown))}
         # A job runs an evaluator version with one set of parameters, so one task tells.
         runs: dict[tuple[str, str | None], asyncio.Task[dict[str, Any] | None]] = {}
-        lookups = {}
+        run_of = {}
         async with asyncio.TaskGroup() as group:
             for row in rows:
-                if (task_id := row.task_id) and task_id in job_of_task:
-                    run = (job_of_task[task_id], row.evaluator_version_id)
+                if task := tasks.get(row.task_id or ""):
+                    run = (task.job_id, row.evaluator_version_id or task.plugin_version_id)
                     if run not in runs:
-                        runs[run] = group.create_task(self._task_params(task_id))
-                    lookups[row.id] = runs[run]
-        return [
-            replace(row, evaluator_params=lookups[row.id].result()) if row.id in lookups else row
-            for row in rows
-        ]
+                        runs[run] = group.create_task(self._task_params(task.id))
+                    run_of[row.id] = run
+
+        def completed(row: Evaluation) -> Evaluation:
+            _, version_id = run = run_of[row.id]
+            params = row.evaluator_params or runs[run].result()
+            return replace(row, evaluator_version_id=version_id, evaluator_params=params)
+
+        return [completed(row) if row.id in run_of else row for row in rows]
 
     async def evaluator_id(self, name: str | None) -> str | None:
         if name is None:

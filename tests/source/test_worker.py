@@ -145,4 +145,4 @@ def test_a_deleted_evaluators_rows_are_not_manual(cli, server, agent, tmp_path_f
     server.sql("UPDATE evaluation SET evaluator_version_id = NULL WHERE session_id = %s", members)
     agent.add_score(members[0], score=0.5, explanation=REASON)
     refusal = cli.export_fails("ambiguous-evaluation", 2, agent.add_cohort(members))
-    assert "--evaluator deleted@" in refusal and "--evaluator manual " in refusal
+    assert refusal.count("--evaluator deleted@") == 2 and "--evaluator manual " in refusal
