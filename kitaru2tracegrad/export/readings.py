@@ -68,11 +68,11 @@ class Readings:
         for session in sessions:
             if session.id in self.requested:
                 continue
-            if session in self._cache:
-                self._witness = self._witness or session
-            else:
+            if session not in self._cache:
                 self.requested.add(session.id)
                 self._queue.put_nowait(session)
+            elif not self._witness and isinstance(self.get(session), Reading):
+                self._witness = session
 
     async def settle(self) -> None:
         """Wait for every wanted session. One that the server still fails on gets a last try."""

@@ -26,6 +26,7 @@ from kitaru2tracegrad.source.client import (
 from kitaru2tracegrad.source.matching import mismatch
 from kitaru2tracegrad.source.memory import Budget, Claim
 from kitaru2tracegrad.source.pacing import Patience
+from kitaru2tracegrad.source.probe import CACHE_REMEDY, CacheProbe
 from kitaru2tracegrad.source.waits import Waits
 from kitaru2tracegrad.wording import first_problem
 
@@ -37,10 +38,6 @@ FIRST_REQUEST_TIMEOUT, FIRST_PATIENCE = 8.0, Patience(seconds=20, attempts=3)
 SESSION_ATTEMPTS, SESSION_SECONDS = 4, 5
 MAX_PAGE_SIZE = 1000
 MAX_FILTER_VALUES = 100
-# Their rows cannot show that they are the ones asked for: a session names no cohort, and a page
-# of evaluations that is empty or partial fits any filter.
-PROBED_PATHS = ("/sessions", "/evaluations")
-CACHE_REMEDY = "Turn off caching for `/api/` in the gateway, or give `--server` a URL without it."
 
 ReplyT = TypeVar("ReplyT", bound=wire.Reply)
 
@@ -100,9 +97,7 @@ class Connection:
         self._throttle = pacing.Throttle(access.jobs or pacing.MIN_JOBS)
         self._budget = Budget()
         self._quickest = float("inf")
-        self._served: set[str] = set()
-        self._probed: set[tuple[str, bool]] = set()
-        self._probing = asyncio.Lock()
+        self._probe = CacheProbe(self._ask_aside)
 
     async def greet(self) -> None:
         async with self.errand(FIRST_PATIENCE) as errand:
@@ -154,7 +149,7 @@ class Connection:
             while True:
                 sized = {**(params or {}), **({"size": paging.size} if paging else {})}
                 try:
-                    await self._probe(path)
+                    await self._probe.check(path)
                     reply = self._validate(
                         await self._ask(path, sized, errand, self._timeout), shape, errand
                     )
@@ -224,30 +219,14 @@ class Connection:
         self._quickest = min(self._quickest, time.monotonic() - started)
         if problem := mismatch(path, params, reply):
             raise WrongReply(f"its reply is to another request: {problem}", CACHE_REMEDY)
-        if path in PROBED_PATHS:
-            self._served.add(path)
+        self._probe.note_served(path)
         return reply
 
-    async def _probe(self, path: str) -> None:
-        """Kitaru refuses a page of no rows, so only a cache that ignores the query can send one.
-
-        It is asked for twice at most: before our first reply could be stored, and after.
-        """
-        if path not in PROBED_PATHS:
-            return
-        async with self._probing:
-            if (state := (path, path in self._served)) in self._probed:
-                return
-            # Outside the bound on memory: the holder of the turn may be waiting for this lock.
-            errand = Errand(Claim(Budget()), PATIENCE)
-            try:
-                await self._ask(path, {"size": 0}, errand, FIRST_REQUEST_TIMEOUT)
-            except (ServerRefusal, PassingServerError) as failure:
-                if failure.status == 429:
-                    raise
-                self._probed.add(state)
-            else:
-                raise WrongReply("something on the way ignores the query string", CACHE_REMEDY)
+    async def _ask_aside(self, path: str, params: Mapping[str, Any]) -> object:
+        """Outside the bound on memory, since the holder of its turn may be waiting for this."""
+        return await self._ask(
+            path, params, Errand(Claim(Budget()), PATIENCE), FIRST_REQUEST_TIMEOUT
+        )
 
     def _validate(self, reply: Any, shape: type[ReplyT], errand: Errand) -> ReplyT:
         try:

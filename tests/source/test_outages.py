@@ -123,6 +123,7 @@ def test_a_session_that_is_never_sent_drops_unless_the_snapshot_holds_its_trace(
         partial(drops, without_its_last_call),
         drops_again_on_a_refresh,
         partial(keeps_the_snapshot, ["--multi-turn", "collapse"]),
+        partial(keeps_the_snapshot, ["--no-cache"]),
         comes_at_the_last_try,
     )
 
