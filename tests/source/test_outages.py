@@ -108,7 +108,7 @@ def test_a_session_that_is_never_sent_drops_unless_the_snapshot_holds_its_trace(
 
     def comes_at_the_last_try(cli, proxy, snap):
         def meddle(request):
-            if f"{members[1]}/" in request.path:
+            if f"{members[1]}/" in request.path and not back.is_set():
                 time.sleep(45)
                 back.set()
             return Reply(500) if f"{victim}/" in request.path and not back.is_set() else None
