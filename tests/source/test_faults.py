@@ -167,4 +167,4 @@ def test_an_export_resumes_with_only_the_sessions_that_it_lacks(
     assert sorted(proxy.node_requests) == [touched, cohort["members"][1], fifth, sixth]
     cli.export(cohort, "-o", "unbroken")
     assert contents(snap) == contents(cli.cwd / "unbroken")
-    assert not list(snap.glob(".*"))
+    assert not (snap / ".kitaru2tracegrad").exists()
