@@ -28,20 +28,21 @@ class Graph:
         for node in self.parents_first:
             self._tops[node] = self._tops[self.by_id[node.parents[0]]] if node.parents else node
         self._require_whole_ancestry()
+        self.own = self.own_nodes()
 
-    def own_nodes(self, is_aside: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+    def own_nodes(self, is_aside: Callable[[Node], bool] | None = None) -> list[Node]:
         """The nodes with no tool, subagent or other `is_aside` node above them."""
         delegating: set[str] = set()
         delegated: set[str] = set()
         for node in self.parents_first:
-            if not delegating.isdisjoint(node.parents) or is_aside(node):
+            if not delegating.isdisjoint(node.parents) or (is_aside and is_aside(node)):
                 delegated.add(node.id)
             if node.type in ("tool_call", "subagent_call") or node.id in delegated:
                 delegating.add(node.id)
         return [node for node in self.nodes if node in self._tops and node.id not in delegated]
 
     def root_calls(self) -> list[Node]:
-        return [node for node in self.own_nodes() if node.type == "llm_call"]
+        return [node for node in self.own if node.type == "llm_call"]
 
     def innermost(self, calls: Sequence[Node]) -> list[Node]:
         """Leave out wrappers: calls that have another of `calls` below them."""
@@ -59,6 +60,8 @@ class Graph:
             for node in self.nodes
             if node.type == "tool_call" and node.started_at and node.ended_at
         )
+        if not spans:
+            return list(calls)
         starts = [start for start, _ in spans]
         latest_ends = list(accumulate((end for _, end in spans), max))
 
@@ -76,6 +79,8 @@ class Graph:
         """Each tool among `own` goes with the call that it hangs below, else its run's latest."""
         tools = [node for node in own if node.type == "tool_call"]
         found: dict[Node, list[Node]] = {call: [] for call in calls}
+        if not tools:
+            return found
         previous = None
         for node in in_time_order(sorted([*calls, *tools], key=lambda node: node.order)):
             if node in found:

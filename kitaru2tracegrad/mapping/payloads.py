@@ -30,7 +30,8 @@ def member(value: Any, *keys: str) -> Any:
 
 
 def payload(node: Node, field: str, *keys: str) -> Payload:
-    return Payload(getattr(node, field), Origin(node.id, f"/{field}")).at(*keys)
+    whole = Payload(getattr(node, field), Origin(node.id, f"/{field}"))
+    return whole.at(*keys) if keys else whole
 
 
 def decoded(value: Any, otherwise: Any = None) -> Any:
@@ -60,8 +61,10 @@ def first_key(value: dict[str, Any], *keys: str) -> str:
 
 
 def text_at(value: dict[str, Any], *keys: str) -> str | None:
-    found = value.get(first_key(value, *keys))
-    return found if isinstance(found, str) else None
+    for key in keys:
+        if isinstance(found := value.get(key), str):
+            return found
+    return None
 
 
 def sketch(value: Any) -> Any:

@@ -5,14 +5,15 @@ from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from enum import IntEnum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from kitaru2tracegrad.mapping.payloads import decoded
 
 # A text this long is not found within another by chance.
 DISTINCTIVE_CHARACTERS = 16
 LAYOUT = re.compile(r"</?\w+ ?/?>|[\s*_`#]+")
-FENCED = re.compile(r"```\w*(.*)```", re.DOTALL)
+FENCED = re.compile(r"```\w*+(.*)```", re.DOTALL)
+NUMERIC = re.compile(r"[-+.]*\d")
 TOKEN = re.compile(r"[\w:/.@#=+?&%-]*", re.ASCII)
 
 
@@ -28,23 +29,39 @@ def is_prose(text: str) -> bool:
     return not TOKEN.fullmatch(text.strip())
 
 
-def match_text(reply: str, result: str) -> Match:
+class Wording(NamedTuple):
+    """A text as it is compared. Made once, as a result may hold thousands of texts."""
+
+    text: str
+    bare: str
+    scalar: Any
+    is_prose: bool
+
+
+def wording(text: str) -> Wording:
     """Whitespace, emphasis and plain tags count for nothing, as rendering changes them."""
-    wrote, got = LAYOUT.sub("", reply), LAYOUT.sub("", result)
+    return Wording(text.strip(), LAYOUT.sub("", text), _canonical(text), is_prose(text))
+
+
+def match_text(reply: Wording, result: Wording) -> Match:
+    wrote, got = reply.bare, result.bare
     if not wrote or not got:
-        return Match.EXACT if reply.strip() == result.strip() else Match.NONE
-    if wrote == got or (not is_prose(reply) and is_same(reply, result)):
+        return Match.EXACT if reply.text == result.text else Match.NONE
+    if wrote == got or reply.scalar == result.scalar:
         return Match.EXACT
-    reply = reply.strip()
-    opens_it = result.startswith(reply) and not reply[-1].isalnum()
+    opens_it = result.text.startswith(reply.text) and not reply.text[-1].isalnum()
     if wrote in got and (
-        len(wrote) >= DISTINCTIVE_CHARACTERS or opens_it or reply in result.splitlines()
+        len(wrote) >= DISTINCTIVE_CHARACTERS or opens_it or reply.text in result.text.splitlines()
     ):
         return Match.WITH_MORE
     got = got.removesuffix("...").removesuffix("…")
     is_long = len(got) >= DISTINCTIVE_CHARACTERS
     follows_a_label = wrote.endswith(f":{got}")
     return Match.PART if (is_long and got in wrote) or follows_a_label else Match.NONE
+
+
+def is_number(value: Any) -> bool:
+    return not isinstance(value, dict | list) and isinstance(_canonical(value), Decimal)
 
 
 def structure_in(text: str) -> Any:
@@ -83,9 +100,8 @@ def _canonical(scalar: Any) -> Any:
     if scalar is None:
         return None
     text = str(scalar).strip()
-    for parse in (Decimal, datetime.fromisoformat, time.fromisoformat):
-        with suppress(ValueError, ArithmeticError):
-            value = parse(text)
-            if value == value:  # Not NaN.
-                return value
+    if NUMERIC.match(text):
+        for parse in (Decimal, datetime.fromisoformat, time.fromisoformat):
+            with suppress(ValueError, ArithmeticError):
+                return parse(text)
     return text if is_prose(text) else text.lower().removesuffix("/")

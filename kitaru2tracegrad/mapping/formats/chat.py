@@ -27,7 +27,13 @@ PROMPT_KEYS = (
 
 def message(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
     role = fields.get("role")
-    return read_as(role, fields, at, translator) if isinstance(role, str) else None
+    if not isinstance(role, str):
+        return None
+    content = fields.get("content")
+    # Importers decode JSON text, so `["red", "blue"]` may be an answer or a text in two parts.
+    if role == "assistant" and content and type(content) is list and {*map(type, content)} == {str}:
+        return [Message(Role.ASSISTANT, [Part(Kind.UNKNOWN, at.at("content"), content)])]
+    return read_as("tool" if fields.get("tool_call_id") else role, fields, at, translator)
 
 
 def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> list[Message]:
@@ -45,13 +51,14 @@ def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> li
         whole = tool_result(extras | fields, at)._replace(origin=at.at(key), value=fields.get(key))
         return [Message(Role.TOOL, results or [whole])]
     calls: list[Part] = []
-    for holder, where in ((fields, at), (extras, at.at("additional_kwargs"))):
+    holders = [(fields, at), (extras, at.at("additional_kwargs"))] if extras else [(fields, at)]
+    for holder, where in holders:
         if holder.get("refusal"):
             parts.append(translator.text(holder["refusal"], where.at("refusal")))
         for name in ("tool_calls", "toolCalls", "function_call"):
             if not calls and holder.get(name):
                 calls = tool_calls(holder[name], where.at(name))
-    ending = max(ending_in(fields), ending_in(fields.get("response_metadata")))
+    ending = ending_in(fields, fields.get("response_metadata"))
     if fields.get("invalid_tool_calls"):
         ending = Ending.FAILED
     return said_by(role, with_tool_calls(parts, calls), at, ending)
@@ -65,8 +72,7 @@ def choice(fields: Fields, at: Origin, translator: Translator) -> list[Message] 
     match fields.get("raw"):
         case {"choices": [raw, *_]} | raw:
             signs.append(raw)
-    ending = max(map(ending_in, signs))
-    return ended(translator.message(fields["message"], at.at("message")), ending)
+    return ended(translator.message(fields["message"], at.at("message")), ending_in(*signs))
 
 
 def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
@@ -94,9 +100,9 @@ def prompt_in(fields: Fields, at: Origin, translator: Translator) -> list[Messag
 def arguments(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
     """A request that was traced as a function's arguments."""
     match fields:
-        case {"args": [dict(first), *_]}:
+        case {"args": [dict(first) | list(first), *_]}:
             return translator.request(first, at.at("args", 0))
-        case {"args": [], "kwargs": dict(named)}:
+        case {"kwargs": dict(named)} if "type" not in fields:
             return translator.request(named, at.at("kwargs"))
     return None
 

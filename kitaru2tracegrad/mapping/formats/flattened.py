@@ -31,8 +31,8 @@ class Flat(NamedTuple):
     def numbered(self, prefix: str) -> dict[int, "Flat"]:
         """The items of a list, from keys such as `gen_ai.prompt.3.role`, in order."""
         items: dict[int, Fields] = defaultdict(dict)
-        for key, value in self.under(prefix).fields.items():
-            if found := NUMBERED.match(key):
+        for key, value in self.fields.items():
+            if key.startswith(prefix) and (found := NUMBERED.match(key, len(prefix))):
                 items[int(found[1])][found[2]] = value
         return {n: Flat(items[n], f"{self.prefix}{prefix}{n}.", self.at) for n in sorted(items)}
 
@@ -65,9 +65,13 @@ def message(flat: Flat, translator: Translator, default_role: str = "") -> list[
 
 def _content(value: Any, at: Origin, translator: Translator) -> list[Part]:
     """OpenLLMetry writes a list of blocks as JSON text, and no text as an empty JSON string."""
+    if value is None:
+        return []
     match decoded(value):
         case "":
             return []
+        case [str(), *_] if isinstance(value, list):  # An importer has decoded it.
+            return [Part(Kind.JSON, at, value)]
         case [{"type": str()}, *_] as blocks:
             parts = translator.content(blocks, at)
             if any(part.kind is not Kind.UNKNOWN for part in parts):

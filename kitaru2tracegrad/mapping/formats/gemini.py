@@ -34,7 +34,7 @@ def response(fields: Fields, at: Origin, translator: Translator) -> list[Message
             ]
         case {"content": {"parts": list()} as said}:
             # ADK repeats an abnormal finish reason as `error_code`.
-            ending = max(ending_in(fields), ending_in({"status": fields.get("error_code")}))
+            ending = ending_in(fields, {"status": fields.get("error_code")})
             ending = Ending.FAILED if fields.get("interrupted") else ending
             return ended(read_as("model", said, at.at("content"), translator), ending)
     return None

@@ -14,6 +14,8 @@ ROLE_OF_TYPE = {
 
 
 def message(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+    if "type" not in fields:
+        return None
     match fields:
         case {"type": "constructor", "id": [*_, str(name)], "kwargs": dict(body)}:
             at = at.at("kwargs")

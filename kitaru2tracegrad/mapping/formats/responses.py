@@ -7,7 +7,6 @@ from kitaru2tracegrad.mapping.formats.chat import prompt_in
 from kitaru2tracegrad.mapping.formats.endings import ending_in
 from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator, ended
 from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Role, unrecorded
-from kitaru2tracegrad.mapping.payloads import member
 from kitaru2tracegrad.mapping.reading import Origin
 
 ITEM_TYPES: dict[Kind | Role | None, str] = {
@@ -25,6 +24,10 @@ ITEM_TYPES: dict[Kind | Role | None, str] = {
         configuration_update compaction_trigger""",
 }
 MEANING_OF_TYPE = {name: meaning for meaning, names in ITEM_TYPES.items() for name in names.split()}
+PREVIOUS_KEYS = ("previous_response_id", "previousResponseId", "previous_interaction_id")
+# Where a traced function's arguments, and the SDKs' options, keep further settings.
+NESTING_KEYS = frozenset({"args", "kwargs", "extra_body", "providerOptions", "openai"})
+HELD_KEYS = NESTING_KEYS | {"prompt", "conversation", *PREVIOUS_KEYS}
 
 
 def item(fields: Fields, at: Origin, _: Translator) -> list[Message] | None:
@@ -61,15 +64,18 @@ def response(fields: Fields, at: Origin, translator: Translator) -> list[Message
 
 def held_by_provider(settings: Any, at: Origin) -> list[Message]:
     """What a call's settings name, but only the provider has: a stored prompt, earlier turns."""
+    if not isinstance(settings, dict) or HELD_KEYS.isdisjoint(settings):
+        return []
     held = []
-    if _has_id(member(settings, "prompt"), "pmpt_"):
+    if _has_id(settings.get("prompt"), "pmpt_"):
         problem = "the prompt is stored with the provider"
         held.append(Message(Role.SYSTEM, [unrecorded(at.at("prompt"), problem)]))
-    keys = ("previous_response_id", "previousResponseId", "previous_interaction_id")
-    if any(member(settings, key) for key in keys) or _has_id(
-        member(settings, "conversation"), "conv_"
-    ):
+    if any(map(settings.get, PREVIOUS_KEYS)) or _has_id(settings.get("conversation"), "conv_"):
         held.append(Message(Role.HELD))
+    for key in NESTING_KEYS & settings.keys():
+        match settings[key]:
+            case [inner, *_] | inner:
+                held += held_by_provider(inner, at.at(key))
     return held
 
 

@@ -8,23 +8,30 @@ from kitaru2tracegrad.mapping.payloads import decoded
 PRINTED_FORM = re.compile(
     r"""(None|null|undefined)$
     | [\[(]*<[^<>]*>[\])]*$ | [\[(]*<[\w.]+\ object\b  # <generator object stream at 0x7f00>
-    | [\[(]*[\w.]+[(\[{]\w+=                           # AIMessage(content='A')
-    | \w+=(['"\[{]|\S+\ \w+=|\w+\()                    # id='1' choices=[...]
+    | [\[(]*[\w.]+(\ ?\[|[({]\s*)\w+=                  # AIMessage(content='A')
+    | [\[(]*[A-Z]\w+\((['"\[{<)]|\w+\()                # AIMessage('A')
+    | \w+=(['"\[{<]|\S+\ \w+=|\w+\()                   # id='1' choices=[...]
+    | assistant:\ | response:\n\w+\(                   # LlamaIndex's and Gemini's own.
     | [\[(]*\{\s*'[^']*': | [\[(]\s*b?' | b['"]        # {'role': 'assistant'}
     | \[(object\ \w+|Object|Circular|\w*Function\b[^\]]*)\]
-    | (\[\s*)?([\w$]+\ ?)?\{\s*([\w$]+:\s|\w+\ =|<\w+>)  # ChatCompletion { id: '1' }
+    | (\[\s*)?([\w$]+\ ?)?\{\s*([\w$]+:\s|\w+\ [={]|<\w+>)  # ChatCompletion { id: '1' }
+    | \w+\ (\[\w+\]\ )?\{\}$                           # Object [AsyncGenerator] {}
     | [\w$]+(\.[\w$]+)+@[0-9a-f]+$                     # com.example.Reply@1b6d3586
     | (event:\ \S+\s+)?data:\ ?\{                      # A raw stream of events.
     """,
     re.VERBOSE,
 )
 ENVELOPE_KEYS = frozenset(
-    """role choices parts candidates generations tool_calls toolCalls function_call functionCall
-    toolUse toolResult toolCallId tool_call_id tool.name finish_reason finishReason stop_reason
-    additional_kwargs part_kind lc""".split()  # noqa: SIM905
+    """choices parts candidates generations tool_calls toolCalls function_call functionCall toolUse
+    toolResult toolCallId tool_call_id tool.name finish_reason finishReason stop_reason stopReason
+    additional_kwargs response_metadata usage_metadata part_kind lc""".split()  # noqa: SIM905
 )
-BLOCK_TYPES = ("text", "message", "function", "function_call", "tool_use", "tool_call", "thinking")
-ENVELOPE_START = re.compile(rf'[\[\s]*\{{.{{0,300}}?"({"|".join(ENVELOPE_KEYS)})"\s*:', re.DOTALL)
+ENVELOPE_TYPE = re.compile(
+    r"(output_)?text|message|ai|function|(redacted_)?thinking|reasoning|\w*tool_use|\w+[_-]call"
+)
+ENVELOPE_START = re.compile(
+    rf'[\[\s]*\{{.{{0,300}}?"(role|{"|".join(sorted(ENVELOPE_KEYS))})"\s*:', re.DOTALL
+)
 
 
 def is_stand_in(text: str) -> bool:
@@ -32,7 +39,7 @@ def is_stand_in(text: str) -> bool:
     text = text.strip()
     if (value := decoded(text)) is None:
         return bool(PRINTED_FORM.match(text) or ENVELOPE_START.match(text))
-    return is_envelope(value)
+    return is_envelope(decoded(value))  # It may have been encoded twice.
 
 
 def is_envelope(value: Any) -> bool:
@@ -42,10 +49,15 @@ def is_envelope(value: Any) -> bool:
     match value:
         case {"message": dict(inner)} | {"output": dict(inner) | [dict(inner), *_]}:
             return is_envelope(inner)
-        case {"content": [dict(inner), *_]}:
-            return is_envelope(inner)
-        case {"name": str(), "arguments": _} | {"name": str(), "args": _}:
+        case {"content": [dict(inner), *_]} if inner.keys() == {"text"} or is_envelope(inner):
             return True
-        case dict():
-            return value.get("type") in BLOCK_TYPES or not ENVELOPE_KEYS.isdisjoint(value)
-    return False
+        case {"name": str()} if not value.keys().isdisjoint({"arguments", "args", "parameters"}):
+            return True
+        case {"role": "assistant" | "model" | "ai" | "user" | "system" | "tool"}:
+            return True
+        case {"type": str(name)} if ENVELOPE_TYPE.fullmatch(name):
+            return True
+        case {"usage": dict()}:
+            return True
+    # A stream or a promise is encoded as an empty object.
+    return isinstance(value, dict) and not (value and ENVELOPE_KEYS.isdisjoint(value))

@@ -34,11 +34,15 @@ def producer_of(session: Session) -> Producer | None:
     more. An importer's `framework` is only its guess, so that counts for least.
     """
     adapter = ADAPTERS.get(session.framework or "")
-    if adapter and session.origin != "imported" and not session.imported_from:
+    if adapter and not is_imported(session):
         return adapter
     marked = [n for n, each in importers.BY_NAME.items() if each.mark in session.metadata_keys]
     name = session.imported_from if session.imported_from in marked or not marked else marked[0]
     return IMPORTERS.get(name or "", adapter)
+
+
+def is_imported(session: Session) -> bool:
+    return session.origin == "imported" or bool(session.imported_from)
 
 
 def runs_by_selectors(session: Session, graph: Graph) -> list[Run]:
@@ -48,4 +52,5 @@ def runs_by_selectors(session: Session, graph: Graph) -> list[Run]:
 
 def reads_tool_calls(session: Session, options: TextOptions) -> bool:
     """If not, a `tool_call` node matters only as another node's parent."""
-    return options.with_tools or producer_of(session) not in (pydantic_ai.runs, openai_agents.runs)
+    has_them_in_calls = producer_of(session) in (pydantic_ai.runs, openai_agents.runs)
+    return options.with_tools or is_imported(session) or not has_them_in_calls

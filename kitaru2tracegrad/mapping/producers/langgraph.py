@@ -23,7 +23,7 @@ from kitaru2tracegrad.mapping.payloads import member, payload, within
 from kitaru2tracegrad.mapping.producers.nodes import Exchange, calls_of
 from kitaru2tracegrad.mapping.producers.results import state_result
 from kitaru2tracegrad.mapping.reading import Origin
-from kitaru2tracegrad.mapping.values import Match, is_prose, match_text
+from kitaru2tracegrad.mapping.values import Match, is_prose, match_text, wording
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Node
 
@@ -131,14 +131,15 @@ def _message(item: Any, at: Origin) -> list[Message]:
 def _without_side_calls(calls: list[Call], state: State, *, has_structure: bool) -> list[Call]:
     """A side call's reply never enters the conversation."""
     texts = {text_of(message.parts) for message in state.messages if message.role is not Role.TOOL}
-    closing = text_of(state.messages[-1].parts) * (state.messages[-1].role is Role.ASSISTANT)
+    last = state.messages[-1]
+    closing = wording(text_of(last.parts) if last.role is Role.ASSISTANT else "")
 
     def is_aside(call: Call) -> bool:
         reply_id = _reply_id(call.node)
         text = text_of([part for message in call.reply for part in message.parts])
         if not (reply_id or text):  # A failed or cut reply shows nothing either way.
             return False
-        is_said = text and (text in texts or match_text(text, closing) is not Match.NONE)
+        is_said = text and (text in texts or match_text(wording(text), closing) is not Match.NONE)
         return not (is_said or reply_id in state.by_id or (has_structure and call is calls[-1]))
 
     return [call for call in calls if not is_aside(call)]
@@ -173,11 +174,11 @@ def _sole_question(top: Node, first: Call) -> Messages:
 
 def _last_word(graph: Graph, top: Node, calls: Sequence[Call]) -> Any:
     """The final state, unless a step without a model wrote the last text in it."""
-    steps = [node for node in graph.children[top.id] if node.type == "span"]
     calling = {calls[-1].node, *graph.ancestors(calls[-1].node)}
-    for step in reversed(steps):
+    for step in reversed(graph.children[top.id]):
         if step in calling:
             break
-        if any(isinstance(item, str) and is_prose(item) for item in within(step.outputs)):
+        texts = (item for item in within(step.outputs) if isinstance(item, str))
+        if step.type == "span" and any(map(is_prose, texts)):
             return step.outputs
     return top.outputs

@@ -2,18 +2,40 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
+from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.model import Call, Kind, Messages, Part, ToolUse
+from kitaru2tracegrad.mapping.model import Call, Kind, Message, Messages, Part, ToolUse
 from kitaru2tracegrad.mapping.payloads import payload
+from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
 
 Exchange = tuple[Messages, Messages]
 
 
+class Requests:
+    """Translates a message once, though each call of a tool loop repeats those before it."""
+
+    def __init__(self, translator: Translator) -> None:
+        self._translator = translator
+        self._items: list[Any] = []
+        self._messages: list[Message] = []
+
+    def messages(self, items: Any, at: Origin) -> list[Message]:
+        if not isinstance(items, list):
+            return self._translator.messages(items, at)
+        known = len(self._items) if items[: len(self._items)] == self._items else 0
+        messages = self._messages.copy() if known else []
+        for index in range(known, len(items)):
+            messages += self._translator.message(items[index], at.at(index))
+        self._items, self._messages = items, messages
+        return messages
+
+
 def calls_of(graph: Graph, nodes: Sequence[Node], read: Callable[[Node], Exchange]) -> list[Call]:
     """`read` gives a node's request and reply."""
-    tools = graph.tools_by_call(nodes, graph.own_nodes())
+    tools = graph.tools_by_call(nodes, graph.own)
     return [Call(node, *read(node), node, tool_uses(tools[node])) for node in nodes]
 
 

@@ -5,19 +5,21 @@ from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import Call, Message, Returned, Role, Run
 from kitaru2tracegrad.mapping.payloads import payload
-from kitaru2tracegrad.mapping.producers.nodes import Exchange, by_run, calls_of
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, Requests, by_run, calls_of
 from kitaru2tracegrad.records import Node
 
 TRANSLATOR = Translator(PYDANTIC_AI)
 
 
 def runs(graph: Graph) -> list[Run]:
-    calls = calls_of(graph, graph.root_calls(), _exchange)
+    requests = Requests(TRANSLATOR)
+
+    def exchange(node: Node) -> Exchange:
+        request = requests.messages(*payload(node, "inputs"))
+        return request, TRANSLATOR.reply(*payload(node, "outputs"))
+
+    calls = calls_of(graph, graph.root_calls(), exchange)
     return [_run(graph.top(each[0].node), each) for each in by_run(graph, calls)]
-
-
-def _exchange(node: Node) -> Exchange:
-    return TRANSLATOR.request(*payload(node, "inputs")), TRANSLATOR.reply(*payload(node, "outputs"))
 
 
 def _run(top: Node, calls: list[Call]) -> Run:

@@ -1,9 +1,11 @@
-"""An unknown producer: Kitaru's selectors, and nothing else."""
+"""An unknown producer: the text at Kitaru's selectors, and nothing else."""
 
 from typing import Any
 
 from jsonpointer import JsonPointer, JsonPointerException
 
+from kitaru2tracegrad.mapping.formats.endings import ending_in
+from kitaru2tracegrad.mapping.formats.stand_ins import is_stand_in
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import (
     Call,
@@ -21,12 +23,13 @@ from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
 
 ABSENT: Any = object()
+# How deep in a reply its ending is looked for.
+SIGNS_DEPTH = 5
 
 
 def runs(graph: Graph, why_no_prompt: str = "") -> list[Run]:
     """A custom recorder may set the prompt's selector on one call only, and the input's too."""
-    own = graph.own_nodes()
-    nodes = [node for node in own if node.type == "llm_call"]
+    own, nodes = graph.own, graph.root_calls()
     tools = graph.tools_by_call(nodes, own)
     # Where a tool also precedes the first call, tools may open turns, as retrieval does.
     tools_open_turns = sum(map(len, tools.values())) < sum(n.type == "tool_call" for n in own)
@@ -55,10 +58,9 @@ def runs(graph: Graph, why_no_prompt: str = "") -> list[Run]:
             prompt = stated
         asked.add(text_of([question]))
         request = [Message(Role.SYSTEM, [prompt])] + [Message(Role.USER, [question])] * asks
-        reply = [Message(Role.ASSISTANT, [_select(node, "outputs", "output_text_selector")])]
         # The last call's selector says where the answer is, whatever ran after it.
         ran = tool_uses(tools[node]) if node is not nodes[-1] else []
-        calls.append(Call(node, request, reply, node, ran))
+        calls.append(Call(node, request, [_reply(node)], node, ran))
     return [Run(each) for each in by_run(graph, calls)]
 
 
@@ -74,6 +76,17 @@ def resolve(document: Any, pointer: str) -> Any:
     except (JsonPointerException, ValueError):
         return ABSENT
     return document
+
+
+def _reply(node: Node) -> Message:
+    """The objects around the text may say how it ended, as `choices/0` does."""
+    part = _select(node, "outputs", "output_text_selector")
+    if part.kind is not Kind.TEXT:
+        return Message(Role.ASSISTANT, [part])
+    tokens = (node.output_text_selector or "").split("/", SIGNS_DEPTH)
+    around = [resolve(node.outputs, "/".join(tokens[:end])) for end in range(1, len(tokens))]
+    part = part._replace(kind=Kind.UNKNOWN) if is_stand_in(part.value) else part
+    return Message(Role.ASSISTANT, [part], ending_in(*around))
 
 
 def _select(node: Node, side: str, selector_name: str, why_unset: str = "") -> Part:

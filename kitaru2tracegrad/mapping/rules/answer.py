@@ -9,7 +9,7 @@ from kitaru2tracegrad.mapping.payloads import decoded, within
 from kitaru2tracegrad.mapping.rules.history import as_answer
 from kitaru2tracegrad.mapping.rules.result import Result, is_result_of
 from kitaru2tracegrad.mapping.rules.steps import Step
-from kitaru2tracegrad.mapping.values import Match, is_prose
+from kitaru2tracegrad.mapping.values import Match, match_text, structure_in, wording
 from kitaru2tracegrad.reasons import SourceReason
 
 # How many of a run's last calls are set against its result.
@@ -56,6 +56,8 @@ def answer_of(steps: Sequence[Step]) -> Answer:
     if any(step.agent != last.agent and not step.goes_on for step in steps):
         problem = "several agents answered, and the record doesn't show whose reply was returned"
         raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, node=last.call.node.id)
+    if len(steps) > 1 and _raced(steps[-2], last):
+        _withhold(last, "two calls ran at once, and the record doesn't show which one answered")
     return answer
 
 
@@ -78,16 +80,39 @@ def plain_answer(step: Step) -> Answer:
 
 def _returned(steps: Sequence[Step], matched: Sequence[Matched]) -> Answer:
     best = max(reversed(matched), key=lambda each: each.match)
-    step, value = best.answer.step, best.answer.value
-    is_a_label = not (isinstance(value, str) and is_prose(value))
+    step = best.answer.step
     for rival in matched:
-        if rival.answer.step.agent != step.agent and (is_a_label or rival.match is best.match):
+        if rival is best:
+            continue
+        is_as_good, is_apart = rival.match is best.match, _are_apart(rival.answer, best.answer)
+        if rival.answer.step.agent != step.agent and (is_as_good or is_apart):
             problem = "the run returned the replies of several agents"
             raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, node=step.call.node.id)
+        # Two tries at a structure may both match, where the first only lacks a field.
+        is_alternative = rival.answer.step.question == step.question and not _is_structure(
+            best.answer
+        )
+        if is_as_good and is_apart and is_alternative:
+            _withhold(step, "the run returned several replies to one input")
     for later in steps[steps.index(step) + 1 :]:
         if later.agent == step.agent and later.question != step.question:
             _withhold(later, "the run returned an earlier call's reply")
     return best.answer
+
+
+def _raced(earlier: Step, last: Step) -> bool:
+    has_answered = earlier.ending <= Ending.CUT_OFF and any(each.text for each in earlier.rounds)
+    is_asked_alike = (earlier.question, earlier.history.size) == (last.question, last.history.size)
+    return has_answered and is_asked_alike and last.overlaps(earlier)
+
+
+def _are_apart(one: Answer, other: Answer) -> bool:
+    """As against a draft and its edited form, where one holds the other."""
+    return match_text(wording(text_of(one.parts)), wording(text_of(other.parts))) is Match.NONE
+
+
+def _is_structure(answer: Answer) -> bool:
+    return not isinstance(answer.value, str) or structure_in(answer.value) is not None
 
 
 def _candidates(step: Step) -> Iterator[tuple[Answer, Match]]:

@@ -55,6 +55,11 @@ class History:
     opening: list[Round]
     turns: list[Asked]
     is_partial: bool
+    question_text: str
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.turns), len(self.last_rounds)
 
     @property
     def last_rounds(self) -> list[Round]:
@@ -72,9 +77,9 @@ def history_of(messages: Messages) -> History:
     for role, parts, _ in messages:
         if role is Role.USER:
             asked = [part for part in parts if part.kind is not Kind.TOOL_RESULT]
-            _add(rounds, [part for part in parts if part.kind is Kind.TOOL_RESULT], instructions)
-            is_attachment = asked and all(part.kind is Kind.MEDIA for part in asked)
-            if is_attachment and turns and not rounds:
+            if len(asked) < len(parts):
+                _add(rounds, [p for p in parts if p.kind is Kind.TOOL_RESULT], instructions)
+            if turns and not rounds and asked and all(part.kind is Kind.MEDIA for part in asked):
                 turns[-1].question += asked
             elif has_content(asked) or not (rounds and rounds[-1].uses_tools):
                 turns.append(Asked(asked))
@@ -85,7 +90,7 @@ def history_of(messages: Messages) -> History:
             is_partial = True
         elif role is not Role.SYSTEM:
             _add(rounds, parts, instructions)
-    return History(opening, turns, is_partial)
+    return History(opening, turns, is_partial, text_of(turns[-1].question) if turns else "")
 
 
 def as_answer(tool_call: Part) -> Part:

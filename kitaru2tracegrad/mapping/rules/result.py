@@ -1,12 +1,23 @@
 """What a run returned, set against one reply."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats.stand_ins import is_stand_in
 from kitaru2tracegrad.mapping.model import Returned
 from kitaru2tracegrad.mapping.payloads import decoded, within
-from kitaru2tracegrad.mapping.values import Match, is_prose, is_same, match_text, structure_in
+from kitaru2tracegrad.mapping.values import (
+    Match,
+    Wording,
+    is_number,
+    is_prose,
+    is_same,
+    match_text,
+    structure_in,
+    wording,
+)
 
 # Where an object has one of these, the rest is context. The second kind must hold prose.
 ANSWER_KEYS = frozenset({"answer", "reply", "final", "final_answer", "final_response"})
@@ -18,6 +29,8 @@ SIDE_KEYS = frozenset(
     {"title", "verdict", "draft", "evaluation", "critique", "feedback", "moderation", "guardrail"}
 )
 STATUSES = frozenset({"ok", "done", "sent", "success", "completed", "true"})
+# How many wrappings are taken off a result, and how many texts are set against each other.
+MAX_WRAPPINGS, TEXTS_COMPARED = 8, 100
 
 
 class Result:
@@ -29,33 +42,43 @@ class Result:
         repeated = {item for item in given if isinstance(item, str)} | {question}
         self._whole = decoded(value, otherwise=value)
         self._core = _core(self._whole if isinstance(self._whole, dict | list) else value)
-        self._texts = [text for text in _texts(self._core) if text.strip()]
-        self._is_truncated = bool(returned and any(map(returned.is_truncated, within(self._core))))
-        self._own_texts = [
-            t for t in self._texts if t.strip() not in repeated and not is_stand_in(t)
-        ]
-        self._has_prose = any(map(is_prose, self._own_texts))
+        self._texts = dict.fromkeys(text for text in _texts(self._core) if text.strip())
+        self._repeated = repeated
+        self._returned = returned
+
+    @cached_property
+    def _own(self) -> list[Wording]:
+        """Its texts, less those that repeat the run's input or stand for an object."""
+        texts = (text for text in self._texts if text.strip() not in self._repeated)
+        return [wording(text) for text in texts if not is_stand_in(text)]
+
+    @cached_property
+    def _has_prose(self) -> bool:
+        return any(text.is_prose for text in self._own)
 
     def match(self, reply: Any) -> Match:
         """`reply` is a call's text, or the arguments of its output tool."""
         structure = structure_in(reply) if isinstance(reply, str) else reply
         if structure is not None:
             return self._match_structure(structure, reply)
-        matches = {text: match_text(reply, text) for text in self._texts}
-        best = max(
-            (m for text, m in matches.items() if m is Match.EXACT or text in self._own_texts),
-            default=Match.EXACT if is_same(reply, self._core) else Match.NONE,
-        )
+        is_exact = reply in self._texts or is_same(reply, self._core)
+        best = Match.EXACT if is_exact else self._match_text(reply)
         # A label among prose is a verdict that was stored beside the answer.
         is_beside = best is Match.EXACT and not is_prose(reply) and self._has_prose
-        return Match.NONE if is_beside else best
+        return Match.NONE if is_beside and not isinstance(self._core, str) else best
+
+    def _match_text(self, reply: str) -> Match:
+        wrote = wording(reply)
+        return max((match_text(wrote, text) for text in self._own), default=Match.NONE)
 
     def is_other_than(self, reply: Any) -> bool:
         """For a reply that it does not match. A status, an id or a printed object says nothing."""
-        if self._is_truncated:
+        if self._returned and any(map(self._returned.is_truncated, within(self._core))):
             return False
+        if is_number(reply) and is_number(self._core):
+            return True
         structure = structure_in(reply) if isinstance(reply, str) else reply
-        if isinstance(self._core, str) and self._own_texts and not self._has_prose:
+        if isinstance(self._core, str) and self._own and not self._has_prose:
             return self._core.strip().lower() not in STATUSES and self._core.isalpha()
         is_alike = isinstance(structure, list) and isinstance(self._core, list)
         return self._has_prose or is_alike or bool(self._shaped_like(structure))
@@ -74,17 +97,15 @@ class Result:
                 if is_kept and (is_answered or self._is_field(structure))
                 else Match.NONE
             )
-        if isinstance(reply, str):
-            best = max((match_text(reply, text) for text in self._own_texts), default=Match.NONE)
-            if best > Match.PART:
-                return best
+        if isinstance(reply, str) and (best := self._match_text(reply)) > Match.PART:
+            return best
         return Match.PART if self._is_field(structure) else Match.NONE
 
     def _is_field(self, structure: Any) -> bool:
         """Whether the result's text is one of the structure's own."""
-        fields = list(_texts(structure))
-        texts = [text for text in self._own_texts if is_prose(text) == self._has_prose]
-        return any(match_text(f, text) > Match.PART for f in fields[:100] for text in texts[:100])
+        fields = map(wording, islice(_texts(structure), TEXTS_COMPARED))
+        texts = [text for text in self._own if text.is_prose == self._has_prose][:TEXTS_COMPARED]
+        return any(match_text(field, text) > Match.PART for field in fields for text in texts)
 
     def _shaped_like(self, structure: Any) -> list[dict[str, Any]]:
         if not isinstance(structure, dict) or not structure:
@@ -101,7 +122,9 @@ def is_result_of(arguments: Any, result: Any) -> bool:
 
 
 def _core(value: Any) -> Any:
-    while isinstance(value, dict):
+    for _ in range(MAX_WRAPPINGS):
+        if not isinstance(value, dict):
+            break
         answers = [v for key, v in value.items() if key in ANSWER_KEYS and any(_texts(v))] or [
             v for key, v in value.items() if key in TEXT_KEYS and any(map(is_prose, _texts(v)))
         ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import groupby
 
 from kitaru2tracegrad.mapping.model import (
@@ -13,7 +12,6 @@ from kitaru2tracegrad.mapping.model import (
     Run,
     Unmappable,
     has_content,
-    text_of,
     unrecorded,
 )
 from kitaru2tracegrad.mapping.reading import Origin
@@ -21,36 +19,25 @@ from kitaru2tracegrad.mapping.rules.history import History, Round, history_of
 from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts, prompt_parts
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Step:
-    """`prompt` is what stands in the way where the call has none that can be read."""
+    """`rounds` are the reply. `prompt` is what stands in the way where none can be read."""
 
     run: Run
     call: Call
     history: History
     prompt: Prompt | Unmappable
-
-    @cached_property
-    def rounds(self) -> list[Round]:
-        """The reply. Some recorders put the whole conversation there."""
-        return history_of(self.call.reply).last_rounds
-
-    @cached_property
-    def ending(self) -> Ending:
-        if self.call.node.status != "completed":
-            return Ending.FAILED
-        endings = [message.ending for message in self.call.reply]
-        is_open = self.rounds and self.rounds[-1].uses_tools
-        return max([*endings, Ending.WANTS_TOOL if is_open else Ending.WHOLE])
+    rounds: list[Round]
+    ending: Ending
 
     @property
     def goes_on(self) -> bool:
         """Whether tools follow the call, so that the next call may only continue its work."""
         return self.ending is Ending.WANTS_TOOL or bool(self.call.tools)
 
-    @cached_property
+    @property
     def question(self) -> str:
-        return text_of(self.history.question)
+        return self.history.question_text
 
     @property
     def agent(self) -> str | None:
@@ -92,18 +79,34 @@ def _are_twins(one: Step, other: Step) -> bool:
 
 def _step(run: Run, call: Call, previous: Step | None, prompts: Prompts) -> Step:
     if previous and previous.call.request is call.request:
-        return Step(run, call, previous.history, previous.prompt)
-    history = history_of(call.request)
+        history, prompt = previous.history, previous.prompt
+    else:
+        history = history_of(call.request)
+        prompt = _prompt(call, history, previous, prompts)
+    rounds = history_of(call.reply).last_rounds  # Some recorders put the whole conversation there.
+    return Step(run, call, history, prompt, rounds, _ending(call, rounds))
+
+
+def _ending(call: Call, rounds: Sequence[Round]) -> Ending:
+    if call.node.status != "completed":
+        return Ending.FAILED
+    least = Ending.WANTS_TOOL if rounds and rounds[-1].uses_tools else Ending.WHOLE
+    return max([least, *(message.ending for message in call.reply)])
+
+
+def _prompt(
+    call: Call, history: History, previous: Step | None, prompts: Prompts
+) -> Prompt | Unmappable:
     try:
         parts = prompt_parts(call.request)
         if has_content(parts):
-            return Step(run, call, history, prompts.of(parts))
+            return prompts.of(parts)
         # With neither a prompt nor a question, a call only carries a tool's result onward.
         if previous and previous.goes_on and not has_content(history.question):
-            return Step(run, call, history, previous.prompt)
-        return Step(run, call, history, prompts.of(_no_prompt(call)))
+            return previous.prompt
+        return prompts.of(_no_prompt(call))
     except Unmappable as unmappable:
-        return Step(run, call, history, unmappable)
+        return unmappable
 
 
 def _no_prompt(call: Call) -> Parts:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from kitaru2tracegrad.mapping.model import Ending, Part, Parts, Unmappable, text_of
 from kitaru2tracegrad.mapping.payloads import decoded
@@ -39,7 +39,8 @@ def conversation_of(agent: Agent, authors: Authors) -> Conversation:
     builder = _Builder(agent, authors)
     before = dict(zip(agent.steps[1:], agent.steps, strict=False))
     previous = None
-    for steps in _by_turn(agent.own):
+    turns = _by_turn(agent.own)
+    for steps, following in zip_longest(turns, turns[1:]):
         for step in steps:
             is_first = step is steps[0]
             if previous and before[step] is previous and step.history is not previous.history:
@@ -51,9 +52,18 @@ def conversation_of(agent: Agent, authors: Authors) -> Conversation:
                     and before[step].run is step.run
                     and before[step] is not previous,
                 )
-            builder.take_reply(step, closes_turn=step is steps[-1])
+            is_unchecked = step is steps[-1] and not _answers_for_the_run(step, following)
+            builder.take_reply(step, is_unchecked=is_unchecked)
             previous = step
     return builder.conversation
+
+
+def _answers_for_the_run(step: Step, next_turn: Sequence[Step] | None) -> bool:
+    """Whether the answer check has ruled on a turn's last reply, which is else taken as it is."""
+    run = step.run
+    has_result = run.returned is not None and run.returned.value is not None
+    is_last_turn = not next_turn or next_turn[0].run is not run
+    return step.call.node is run.calls[-1].node or (is_last_turn and has_result)
 
 
 def _by_turn(steps: Sequence[Step]) -> list[list[Step]]:
@@ -75,7 +85,8 @@ def _opens_a_turn(asking: Step, previous: Step, step: Step) -> bool:
         return False
     if step.question != asking.question or not (is_one_run or previous.goes_on):
         return True
-    return _before_last(turns) != _before_last(asking.history.turns)
+    earlier = asking.history.turns
+    return turns is not earlier and _before_last(turns) != _before_last(earlier)
 
 
 class _Builder:
@@ -94,7 +105,7 @@ class _Builder:
         is_partial = history.is_partial
         given = history_of(step.run.given)
         # After a handoff, the input is what this agent was asked.
-        if given.turns and (not follows_another or text_of(given.question) in step.question):
+        if given.turns and (not follows_another or given.question_text in step.question):
             turns = [*given.turns[:-1], replace(given.turns[-1], rounds=history.last_rounds)]
             is_partial = given.is_partial
         own = self._authors.own_rounds(step, turns)
@@ -137,15 +148,14 @@ class _Builder:
             Round(None, own.said or echo.said, echo.tool_calls or own.tool_calls, results)
         )
 
-    def take_reply(self, step: Step, *, closes_turn: bool) -> None:
+    def take_reply(self, step: Step, *, is_unchecked: bool) -> None:
         turn = self._turns[-1]
         answer = self._agent.answers.get(step.run)
         if answer is None or answer.step is not step:
-            # A run's last reply has had the full check, and an earlier one needs its turn to end.
-            has_its_own = closes_turn and step.call.node is not step.run.calls[-1].node
             answer = None
-            with suppress(Unmappable):
-                answer = plain_answer(step) if has_its_own else None
+            if is_unchecked:
+                with suppress(Unmappable):
+                    answer = plain_answer(step)
         turn.tool_rounds += (each for each in step.rounds[:-1] if each.uses_tools)
         self._has_open_round = step.goes_on and not answer
         if self._has_open_round:
@@ -161,10 +171,11 @@ def _open_round(step: Step) -> Round:
     """The tools' own nodes have the results, and the calls where the reply doesn't name them."""
     last = step.rounds[-1] if step.rounds else Round()
     named = [call for call in last.tool_calls if call.tool]
-    places = {_signature(call): place for place, call in enumerate(named)}
     names = {call.tool for call in named}
     ran = [use for use in step.call.tools if use.call.tool in names] or list(step.call.tools)
-    ran.sort(key=lambda use: places.get(_signature(use.call), len(named)))
+    if len(ran) > 1:
+        places = {_signature(call): place for place, call in enumerate(named)}
+        ran.sort(key=lambda use: places.get(_signature(use.call), len(named)))
     results = last.results or [use.result for use in ran]
     return Round(None, last.said, named or [use.call for use in ran], results)
 

@@ -1,9 +1,9 @@
 """From an imported trace's spans to runs: which are calls, and what their wrappers add."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats.autogen import AUTOGEN
@@ -40,14 +40,19 @@ class Sent:
 
     request: Messages
     reply: Messages
+    _variants: dict[tuple[str, ...], "Sent"] = field(default_factory=dict)
+
+    def under(self, prompt: Messages) -> "Sent":
+        """With another prompt. Steps that have the same one share the request, as it is long."""
+        key = tuple(repr((part.kind, part.value)) for message in prompt for part in message.parts)
+        if key not in self._variants:
+            conversation = (message for message in self.request if message.role is not Role.SYSTEM)
+            self._variants[key] = Sent([*prompt, *conversation], ())
+        return self._variants[key]
 
     @cached_property
     def prompt(self) -> Messages:
         return [message for message in self.request if message.role is Role.SYSTEM]
-
-    @cached_property
-    def conversation(self) -> Messages:
-        return [message for message in self.request if message.role is not Role.SYSTEM]
 
     @cached_property
     def question(self) -> str | None:
@@ -75,15 +80,15 @@ class Importer:
         nodes = graph.innermost([node for node in own if self.is_call(node)])
         nodes = in_time_order(graph.outside_tool_time(nodes))
         tools = graph.tools_by_call(nodes, own)
-        sent = cache(lambda node: Sent(*self._span(node).exchange()))
         around = {node: self._wrappers(graph, node) for node in nodes}
         last_within = {wrapper: node for node in nodes for wrapper in around[node]}
+        sent = {node: Sent(*self._span(node).exchange()) for node in (*nodes, *last_within)}
         calls = []
         for node in nodes:
             spans = [node, *around[node]]
             closed = [w for w in around[node] if last_within[w] is node and self.is_call(w)]
             replies = [
-                sent(n).reply for n in (node, *closed) if n is node or n.status == "completed"
+                sent[n].reply for n in (node, *closed) if n is node or n.status == "completed"
             ]
             named = next((n for n in spans if n.model and self.is_call(n)), node)
             reply = next(filter(_is_recorded, replies), replies[0])
@@ -124,16 +129,16 @@ def _is_recorded(messages: Messages) -> bool:
     )
 
 
-def _request(spans: Sequence[Node], sent: Callable[[Node], Sent]) -> Messages:
+def _request(spans: Sequence[Node], sent: Mapping[Node, Sent]) -> Messages:
     """A call and its wrappers are one request: the outer ones supply what the inner ones lack."""
     inner, *outers = spans
-    found, is_preview = sent(inner), bool(PREVIEW_SPAN.match(inner.name))
+    found, is_preview = sent[inner], bool(PREVIEW_SPAN.match(inner.name))
     for node in outers:
-        outer = sent(node)
+        outer = sent[node]
         if not _is_recorded(outer.request):
             continue
         if is_preview and found.prompt and _was_replaced(outer.prompt, found.prompt):
-            found = Sent([*found.prompt, *outer.conversation], ())
+            found = outer.under(found.prompt)
         elif is_preview or not _is_recorded(found.request):
             found = outer
         elif not found.prompt and found.question in (None, outer.question):

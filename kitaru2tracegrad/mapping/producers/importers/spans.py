@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats import flattened
-from kitaru2tracegrad.mapping.formats.endings import ending_for, ending_in
+from kitaru2tracegrad.mapping.formats.endings import ending_for
 from kitaru2tracegrad.mapping.formats.responses import held_by_provider
 from kitaru2tracegrad.mapping.formats.stand_ins import is_envelope, is_stand_in
 from kitaru2tracegrad.mapping.formats.translator import Translator, ended, unknown
-from kitaru2tracegrad.mapping.model import Kind, Message, Messages, Part, Role, text_of
+from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Messages, Part, Role, text_of
 from kitaru2tracegrad.mapping.payloads import Payload, decoded, member, payload
 from kitaru2tracegrad.mapping.producers.nodes import Exchange
+from kitaru2tracegrad.mapping.producers.results import NOWHERE
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
 
@@ -40,6 +41,7 @@ REQUEST_LISTS = ("llm.input_messages.", "gen_ai.prompt.")
 REPLY_LISTS = ("llm.output_messages.", "gen_ai.completion.")
 # OpenTelemetry's default. A span drops further attributes without a sign.
 MAX_ATTRIBUTES = 128
+NO_ATTRIBUTE = Payload(None, NOWHERE)
 
 
 class Span:
@@ -51,6 +53,9 @@ class Span:
         self._node = node
         self._translator = translator
         self._attributes = payload(node, "attributes", attributes)
+        fields = self._attributes.value
+        self._fields: dict[str, Any] = fields if isinstance(fields, dict) else {}
+        self._decoded: dict[str, Payload] = {}
         self._inputs, self._outputs = payload(node, "inputs"), payload(node, "outputs")
         # LangSmith stores a return value that is not a dictionary under `output`.
         if wraps_outputs and isinstance(node.outputs, dict) and node.outputs.keys() == {"output"}:
@@ -69,23 +74,29 @@ class Span:
             *map(self._attribute, ("llm.invocation_parameters", "input.value", "output.value")),
         ]
         held = [message for each in settings for message in held_by_provider(*each)]
-        ending = max(
-            *(ending_for(self._attribute(name).value) for name in ENDING_ATTRIBUTES),
-            ending_in(self._attribute("output.value").value),
-            ending_for(member(self._node.attributes, "finishReason")),
-            ending_for(member(self._node.metadata, "finish_reason")),
-            ending_for(member(self._node.metadata, "stop_reason")),
-        )
+        node = self._node
+        reasons = [self._attribute(name).value for name in ENDING_ATTRIBUTES]
+        reasons += [member(node.attributes, "finishReason")]
+        reasons += [member(node.metadata, key) for key in ("finish_reason", "stop_reason")]
+        endings = [ending_for(reason) for reason in reasons if reason]
+        # The listed reply often lacks the finish reason that the raw one has.
+        if isinstance((raw := self._attribute("output.value")).value, dict):
+            endings += [message.ending for message in self._translator.reply(*raw)]
+        ending = max(endings, default=Ending.WHOLE)
         echoed = [message for message in reply if message.role is Role.SYSTEM]
         apart = self._translator.system(*self._attribute("gen_ai.system_instructions"))
         request = [*held, *_not_in(request, echoed), *request]
         return _with_prompt(request, _not_in(request, apart)), ended(reply, ending)
 
     def _attribute(self, name: str) -> Payload:
-        return self._attributes.at(name).as_json()
+        if name not in self._fields:
+            return NO_ATTRIBUTE
+        if name not in self._decoded:
+            self._decoded[name] = self._attributes.at(name).as_json()
+        return self._decoded[name]
 
     def _first(self, stored: Payload, names: Sequence[str]) -> Payload:
-        if stored.value is not None or not self._attributes.value:
+        if stored.value is not None or not self._fields:
             return stored
         return next((a for a in map(self._attribute, names) if a.value is not None), stored)
 
@@ -99,9 +110,8 @@ class Span:
 
     def _listed(self, prefixes: Sequence[str]) -> dict[int, flattened.Flat]:
         """The attributes come first, as an importer decodes any text that is valid JSON."""
-        fields, at = self._attributes
-        flat = flattened.Flat(fields if isinstance(fields, dict) else {}, "", at)
-        return next(filter(None, map(flat.numbered, prefixes)), {})
+        flat = flattened.Flat(self._fields, "", self._attributes.origin)
+        return next(filter(None, map(flat.numbered, prefixes)), {}) if self._fields else {}
 
     def _request(self) -> Messages:
         listed = self._listed(REQUEST_LISTS)
@@ -111,7 +121,7 @@ class Span:
             m for flat in listed.values() for m in flattened.message(flat, self._translator)
         ]
         is_whole = list(listed) == list(range(len(listed))) and len(listed[max(listed)].fields) > 1
-        is_whole &= len(self._attributes.value) != MAX_ATTRIBUTES
+        is_whole &= len(self._fields) != MAX_ATTRIBUTES
         raw = self._translator.request(*self._attribute("input.value"))
         if _questions(raw) and all(message.role is not Role.UNKNOWN for message in raw):
             # Instrumentations list only the first messages, or only the last.
@@ -169,8 +179,8 @@ def _not_in(request: Messages, prompts: Messages) -> list[Message]:
     """The parts of a prompt that is recorded apart, less those that the request has too."""
     if not prompts:
         return []
-    sent = [part.value for m in request if m.role is Role.SYSTEM for part in m.parts]
-    parts = [part for message in prompts for part in message.parts if part.value not in sent]
+    sent = {str(part.value) for m in request if m.role is Role.SYSTEM for part in m.parts}
+    parts = [part for message in prompts for part in message.parts if str(part.value) not in sent]
     return [Message(Role.SYSTEM, parts)] if parts else []
 
 
