@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench fixtures
+.PHONY: demo test check lint mutants digests bench fixtures
 
 demo: .venv/installed
 	@$(BIN)/python -m tests.demo
@@ -9,11 +9,22 @@ demo: .venv/installed
 test: lint
 	$(BIN)/pytest
 
+check: lint
+	$(BIN)/pytest -m "not server" --numprocesses auto
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+mutants: .venv/installed
+	$(BIN)/mutmut run $(ARGS)
+	$(BIN)/mutmut export-cicd-stats
+	@$(BIN)/python -m tests.mutants
+
+digests: .venv/installed
+	$(BIN)/python -m tests.mapping.digests
 
 bench: .venv/installed
 	$(BIN)/python -m tests.bench $(ARGS)

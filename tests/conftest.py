@@ -44,6 +44,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("server", ["newest", "oldest"], indirect=True)
 
 
+def pytest_itemcollected(item):
+    """`make check` leaves these out."""
+    if not {"server", "postgres_port"}.isdisjoint(item.fixturenames):
+        item.add_marker("server")
+
+
 @pytest.fixture
 def agent(server):
     return Agent(server)

@@ -2,10 +2,13 @@
 
 import json
 
+from jsonpointer import resolve_pointer
+
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.session import read_session
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.source.wire import LinkedNode
+from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.programs import ROOT
 
 
@@ -17,6 +20,16 @@ def stored_in(folder):
 FIXTURES = stored_in("sessions")
 DEPLOYMENTS = stored_in("deployments")
 UNSET = dict.fromkeys(LinkedNode.model_fields) | {"links": []}
+
+
+def options_for(deployment):
+    """The flags that a deployment is exported with."""
+    cohort = DEPLOYMENTS[deployment]
+    return {
+        "with_tools": True,
+        "template": Template.parse(cohort["prompt"]) if cohort["is_template"] else None,
+        "multi_prompt": "answering" if deployment.startswith("handoff") else "drop",
+    }
 
 
 def nodes_of(record):
@@ -44,3 +57,11 @@ def mapped(record, multi_turn="transcript", nodes=None, **options):
     return read_session(
         session_of(record), nodes or nodes_of(record), TextOptions(multi_turn, **options)
     )
+
+
+def at_origin(record, node_id, pointer):
+    """The value that a pointer leads to. It goes on into an attribute that holds JSON text."""
+    [value] = [each for each in record["nodes"] if each["external_id"] == node_id]
+    for token in pointer.split("/")[1:]:
+        value = resolve_pointer(json.loads(value) if isinstance(value, str) else value, f"/{token}")
+    return value

@@ -3,20 +3,25 @@
 import pytest
 
 from kitaru2tracegrad.reasons import Drop
-from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.labels import against_label, against_truth
-from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped
+from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped, options_for
+from tests.mapping.cases import outcome
 
 
 @pytest.mark.parametrize("name", FIXTURES)
 def test_a_session_gives_its_label(name):
-    outcome = mapped(FIXTURES[name], "last-turn")
-    if isinstance(outcome, Drop):
-        found = {"reason": outcome.reason}
+    result = mapped(FIXTURES[name], "last-turn")
+    if isinstance(result, Drop):
+        found = {"reason": result.reason}
     else:
-        found = {key: getattr(outcome, key) for key in ("input", "output", "model", "losses")}
-        found["system_prompt"] = outcome.prompt
+        found = {key: getattr(result, key) for key in ("input", "output", "model", "losses")}
+        found["system_prompt"] = result.prompt
     assert against_label(name, FIXTURES[name], **found) == {}
+
+
+@pytest.mark.parametrize("name", FIXTURES)
+def test_a_sessions_origins_lead_to_its_text(name):
+    assert outcome(FIXTURES[name], "last-turn")
 
 
 @pytest.mark.parametrize(
@@ -32,11 +37,10 @@ def test_an_import_is_read_alike_under_any_name(name, provider):
 @pytest.mark.parametrize("name", DEPLOYMENTS)
 def test_a_deployment_gives_its_truth(name):
     cohort = DEPLOYMENTS[name]
-    template = Template.parse(cohort["prompt"]) if cohort["is_template"] else None
-    rule = "answering" if name.startswith("handoff") else "drop"
+    options = options_for(name)
     for each in cohort["sessions"]:
         truth = each["truth"]
-        reading = mapped(each, with_tools=True, template=template, multi_prompt=rule)
+        reading = mapped(each, **options)
         assert (reading.prompt == cohort["prompt"]) == truth["belongs"], each["about"]
         if truth["belongs"]:
             assert against_truth(truth, reading.input, reading.output, with_tools=True) == {}

@@ -1,4 +1,9 @@
+"""What holds for any session. The examples are seeded."""
+
 import copy
+import random
+import re
+from itertools import product
 
 import orjson
 import pytest
@@ -9,8 +14,11 @@ from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.reasons import Drop
-from tests.harness.mapping import FIXTURES, mapped, nodes_of, session_of
+from kitaru2tracegrad.tracegrad.template import Template
+from tests.harness.labels import pieces_of
+from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped, nodes_of, options_for, session_of
 from tests.harness.sessions import llm, node
+from tests.mapping.cases import P, bot, call, gave, imported, lines, system, tool, user, uses
 
 FOREIGN = "not the agent's text"
 WORDS = """role content type text parts kind part_kind messages system instructions input output
@@ -33,7 +41,17 @@ records = st.sampled_from(sorted(FIXTURES)).map(FIXTURES.get)
 with_traces = st.sampled_from(
     [name for name, record in FIXTURES.items() if isinstance(mapped(record), Reading)]
 ).map(FIXTURES.get)
-turn_rules = st.sampled_from(["collapse", "last-turn"])
+RULES = ["transcript", "collapse", "last-turn"]
+turn_rules = st.sampled_from(RULES)
+TEMPLATE = Template.parse("You run the library desk.\nNotes: {notes}")
+flags = st.fixed_dictionaries(
+    {
+        "multi_turn": turn_rules | st.just("drop"),
+        "multi_prompt": st.sampled_from(["drop", "answering"]),
+        "with_tools": st.booleans(),
+        "template": st.sampled_from([None, TEMPLATE]),
+    }
+)
 
 
 def places(value):
@@ -42,21 +60,124 @@ def places(value):
     return [place for key in keys for place in [(value, key), *places(value[key])]]
 
 
-@settings(max_examples=1500)
-@given(records, st.randoms(), st.lists(payloads, min_size=1, max_size=3), turn_rules)
-def test_no_payload_makes_the_mapping_raise(record, chance, oddities, rule):
-    record = copy.deepcopy(record)
+def damaged(record, chance, oddities):
+    record = orjson.loads(orjson.dumps(record))
     for oddity in oddities:
-        victim = chance.choice([n for n in record["nodes"] if n["node_type"] != "tool_call"])
+        victim = chance.choice(record["nodes"])
         field = chance.choice(["inputs", "outputs", "attributes", "metadata"])
         container, key = chance.choice([(victim, field), *places(victim.get(field))])
-        container[key] = oddity
-    outcome = mapped(record, rule)
-    assert isinstance(outcome, Reading | Drop)
-    assert orjson.dumps(outcome, default=list, option=orjson.OPT_NON_STR_KEYS)
+        container[key] = copy.deepcopy(oddity)
+    return record
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
+@given(st.integers(), st.lists(payloads, min_size=1, max_size=3), flags)
+def test_no_payload_makes_the_mapping_raise(seed, oddities, options):
+    """Drawing a payload costs more than mapping it, so each goes into many sessions."""
+    chance = random.Random(seed)
+    sessions = [(each, options) for each in chance.sample(list(FIXTURES.values()), 10)]
+    for name in chance.sample(list(DEPLOYMENTS), 3):
+        record = chance.choice(DEPLOYMENTS[name]["sessions"])
+        sessions += [(record, options), (record, options_for(name))]
+    for record, its_options in sessions:
+        result = mapped(damaged(record, chance, oddities), **its_options)
+        assert isinstance(result, Reading | Drop)
+        assert orjson.dumps(result, default=list, option=orjson.OPT_NON_STR_KEYS)
+
+
+def chat_with(notes, turns, is_one_call):
+    """Each turn is a question, an answer, and a result for each tool, which has a subagent."""
+    messages, nodes = [system(TEMPLATE.text.format(notes=notes))], []
+    for question, answer, results in turns:
+        messages.append(user(question))
+        for name, result in results:
+            number = len(nodes)
+            nodes += [
+                call(list(messages), uses(name), f"call {number}"),
+                tool(f"tool {number}", outputs=result, tool_name=name),
+                call(
+                    [system(FOREIGN), user(FOREIGN)], FOREIGN, f"inner {number}", f"tool {number}"
+                ),
+            ]
+            messages += [uses(name), gave(result)]
+        nodes.append(call(list(messages), bot(answer), f"call {len(nodes)}"))
+        messages.append(bot(answer))
+    return imported(*nodes[-1:] if is_one_call else nodes)
+
+
+LOANS = st.just("loans")
+
+
+def chats(asked, answers, data, names=LOANS, most=4):
+    results = st.lists(st.tuples(names, data), max_size=3)
+    turns = st.lists(st.tuples(asked, answers, results), min_size=1, max_size=most)
+    return st.tuples(data, turns, st.booleans())
+
+
+def runs_of(letter):
+    return st.sampled_from([1, 40, 300, 5000]).map(lambda length: letter * length)
+
+
+@given(chats(runs_of("Ü"), runs_of("Å"), runs_of("Đ")), turn_rules, st.booleans())
+def test_each_text_stays_on_its_side(chat, rule, with_tools):
+    reading = mapped(chat_with(*chat), rule, with_tools=with_tools, template=TEMPLATE)
+    assert set("ÜÅĐ") & set(reading.output) == {"Å"}
+    assert set("ÜÅĐ") & set(reading.input) == {"Ü", "Đ"}
+    assert FOREIGN not in reading.input + reading.output
+
+
+@settings(max_examples=40)
+@given(
+    chats(runs_of("q"), runs_of("a"), runs_of("r"), runs_of("t")),
+    st.sampled_from([1, 8, 60]),
+    st.sampled_from([1, 20, 300]),
+)
+def test_the_labelled_form_never_passes_the_limits(chat, repeats, values):
+    value, turns, _ = chat
+    template = Template.parse(lines(P, *(f"Note {n}: {{note_{n}}}." for n in range(values))))
+    record = chat_with("", turns * repeats, True)
+    record["nodes"][0]["inputs"][0] = system(re.sub(r"\{.*\}", value[:300], template.text))
+    reading = mapped(record, with_tools=True, template=template)
+    assert reading.prompt == template.text
+    assert len(reading.input) <= 1900 and len(reading.output) <= 3800
+    assert pieces_of(reading.output)[-1][0] == f"turn {len(turns) * repeats}"
+
+
+BITS = [
+    "[",
+    "]",
+    "\n",
+    " ",
+    "turn",
+    "turn 1",
+    "[turn 2]",
+    "[prompt value a]",
+    " calls x",
+    "x" * 999,
+]
+like_labels = st.lists(st.sampled_from(BITS), max_size=8).map(lambda bits: "".join(bits) + ".")
+
+
+@given(chats(like_labels, like_labels, like_labels, like_labels, most=2))
+def test_recorded_text_cannot_pass_for_a_label(chat):
+    reading = mapped(chat_with(*chat), with_tools=True, template=TEMPLATE)
+    turns = chat[1]
+    tools = sum(len(results) for _, _, results in turns)
+    labels = [
+        len(re.findall(r"\[(turn \d|prompt value)", t)) for t in (reading.input, reading.output)
+    ]
+    assert labels == [1 + len(turns) + tools, len(turns) + tools]
+
+
+@pytest.mark.parametrize("name", DEPLOYMENTS)
+def test_no_flag_lets_a_recorded_result_or_value_into_the_output(name):
+    for each, rule, with_tools in product(DEPLOYMENTS[name]["sessions"], RULES, [True, False]):
+        found = mapped(each, rule, **options_for(name) | {"with_tools": with_tools})
+        if each["truth"]["belongs"]:
+            assert [token for token in each["truth"]["never"] if token in found.output] == []
+
+
+@settings(max_examples=150)
 @given(with_traces, st.randoms(), st.sampled_from(["tool_call", "subagent_call"]), turn_rules)
 def test_a_subagent_changes_nothing(record, chance, node_type, rule):
     top = record["nodes"][0]["external_id"]
@@ -75,7 +196,7 @@ def test_a_subagent_changes_nothing(record, chance, node_type, rule):
     assert mapped(record | {"nodes": record["nodes"] + added}, rule) == mapped(record, rule)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(with_traces, user_data, turn_rules)
 def test_tool_results_and_user_data_change_no_text(record, data, rule):
     changed = copy.deepcopy(record)

@@ -3,7 +3,28 @@
 import pytest
 
 from tests.harness.mapping import mapped
-from tests.harness.sessions import PROMPT, chat, llm, node, session
+from tests.harness.sessions import PROMPT, llm, node, session
+from tests.mapping.cases import (
+    A2,
+    AFTER_TOOLS,
+    CHAT,
+    FAILED,
+    PLAIN,
+    Q2,
+    UNREAD_PROMPT,
+    UNREAD_REPLY,
+    A,
+    P,
+    Q,
+    many_prompts,
+    no_answer,
+    no_input,
+    no_prompt,
+    outcome,
+    table,
+    tool,
+    transcript,
+)
 
 
 def link(external_id, kind="parent"):
@@ -23,30 +44,53 @@ def test_a_session_becomes_text_with_its_origins():
     assert reading.losses == {"mixed-models": {"models": ["large", "small"]}}
 
 
-@pytest.mark.parametrize(
-    ("nodes", "reason"),
-    [
-        ([], "root-llm-unavailable"),
-        ([node("t", "tool_call"), llm(parent="t")], "root-llm-unavailable"),
-        ([llm(prompt=None)], "system-prompt-unavailable"),
-        ([llm(prompt=" \n")], "system-prompt-unavailable"),
-        ([llm("a"), llm("b", prompt={"cut": True})], "system-prompt-unavailable"),
-        ([llm("a"), llm("b", "Write a title.", prompt=None)], "system-prompt-unavailable"),
-        ([llm("a"), llm("b", prompt=PROMPT + " ")], "multiple-system-prompts"),
-        ([llm("a", question=None), llm("b")], "input-unavailable"),
-        ([llm("a"), llm("b", answer=None)], "output-unavailable"),
-        ([llm("a"), llm("b", status="failed")], "output-unavailable"),
-        ([llm(status="in_progress")], "output-unavailable"),
-        ([llm(question=None, answer=None, prompt=None)], "system-prompt-unavailable"),
-        ([llm("a"), llm("a")], "session-unreadable"),
-        ([llm(parent="gone")], "session-unreadable"),
-        ([llm(links=link("gone"))], "session-unreadable"),
-        ([node("a", parent="b"), node("b", parent="a"), llm(parent="a")], "session-unreadable"),
-        ([llm(answer="half a pair \ud83d")], "session-unreadable"),
-    ],
+UNSET = no_prompt("system_prompt_selector is not set")
+BROKEN = "session-unreadable", "a model call lies below a missing parent or a cycle"
+
+
+@table(
+    "nodes, expected",
+    {
+        "no node": ([], ("root-llm-unavailable", "the session has no llm_call node")),
+        "only a tool's call": (
+            [node("t", "tool_call"), llm(parent="t")],
+            ("root-llm-unavailable", "every model call is a tool's, a subagent's or a side call"),
+        ),
+        "no prompt": ([llm(prompt=None)], UNSET),
+        "a blank prompt": (
+            [llm(prompt=" \n")],
+            no_prompt("system_prompt_selector reaches no text"),
+        ),
+        "a prompt that is no text": ([llm("a"), llm("b", prompt={"cut": True})], UNREAD_PROMPT),
+        "a closing side call": ([llm("a"), llm("b", "Write a title.", prompt=None)], UNSET),
+        "a space more": (
+            [llm("a"), llm("b", prompt=PROMPT + " ")],
+            many_prompts("the root calls have 2 different prompts"),
+        ),
+        "no first question": (
+            [llm("a", question=None), llm("b")],
+            no_input("input_text_selector is not set"),
+        ),
+        "no answer": (
+            [llm("a"), llm("b", answer=None)],
+            no_answer("output_text_selector is not set"),
+        ),
+        "a printed answer": ([llm(answer="AIMessage(content='A')")], UNREAD_REPLY),
+        "a failed call": ([llm("a"), llm("b", status="failed")], FAILED),
+        "a running call": ([llm(status="in_progress")], FAILED),
+        "no selector": ([llm(question=None, answer=None, prompt=None)], UNSET),
+        "one id twice": ([llm("a"), llm("a")], ("session-unreadable", "two nodes have one id")),
+        "a missing parent": ([llm(parent="gone")], BROKEN),
+        "a missing link": ([llm(links=link("gone"))], BROKEN),
+        "a cycle": ([node("a", parent="b"), node("b", parent="a"), llm(parent="a")], BROKEN),
+        "half a character": (
+            [llm(answer="half a pair \ud83d")],
+            ("session-unreadable", "the text holds a lone surrogate, which UTF-8 cannot carry"),
+        ),
+    },
 )
-def test_drops(nodes, reason):
-    assert mapped(session(*nodes)).reason == reason
+def test_drops(nodes, expected):
+    assert outcome(session(*nodes)) == expected
 
 
 @pytest.mark.parametrize(
@@ -105,28 +149,70 @@ def test_a_selector_that_fails_has_no_found_value(selector):
 
 
 @pytest.mark.parametrize(
-    ("value", "found"), [(None, None), ("", ""), (7, "a number"), ({"a": "A"}, {"keys": ["a"]})]
+    ("value", "found"),
+    [
+        (None, None),
+        ("", ""),
+        (" " * 99, " " * 80),
+        (True, True),
+        (7, "a number"),
+        (["A"], {"items": 1}),
+        ({"b" * 99: "B", "a": "A"}, {"keys": ["a", "b" * 80]}),
+        (dict.fromkeys("abcdefghijklmn"), {"keys": list("abcdefghijkl")}),
+    ],
 )
 def test_a_selector_that_reaches_no_text_says_what_it_found(value, found):
     drop = mapped(session(llm(outputs={"text": value})))
     assert (drop.reason, drop.detail["found"]) == ("output-unavailable", found)
 
 
-def test_turn_rules():
-    record = session(llm("a", "Q1", "A1"), llm("b", "Q2", "Checking."), llm("c", "Q2", "A2"))
-    for rule, question in (("collapse", "Q1"), ("last-turn", "Q2")):
-        reading = mapped(record, rule)
-        assert (reading.input, reading.output) == (question, "A2")
-        assert reading.losses == {"multi-turn": {"turns": 2, "rule": rule}}
-    assert mapped(record, "drop").reason == "multi-turn"
-    assert mapped(chat(answer="A"), "drop").output == "A"
+def asks(name, question, answer, **fields):
+    return llm(name, question, answer, **{"prompt": P} | fields)
 
 
-def test_a_selector_on_a_tool_result_is_no_turn():
-    tool = node("t", "tool_call", "a", outputs="42 in stock")
-    reading = mapped(session(llm("a", "Q"), tool, llm("b", "42 in stock", "A")), "last-turn")
-    assert (reading.input, list(reading.losses)) == ("Q", ["tools-left-out"])
+FIRST, SECOND = asks("a", Q, A), asks("b", Q2, A2)
+REMARK = asks("a", Q, "Let me look.")
 
 
-def test_an_unknown_importer_gets_selectors_whatever_its_framework():
-    assert mapped(chat(answer="A", imported_from="in-house", framework="langgraph")).output == "A"
+@table(
+    "nodes, expected",
+    {
+        "two turns": ([FIRST, asks("x", Q2, "Checking."), SECOND], CHAT),
+        "the prompt on the first call alone": (
+            [FIRST, asks("b", Q2, "Checking.", prompt=None), asks("c", Q2, A2, prompt=None)],
+            CHAT,
+        ),
+        "a tool between two calls": (
+            [REMARK, tool(), asks("b", "Tool said: 3 May", A)],
+            AFTER_TOOLS,
+        ),
+        "a tool in an earlier trace": (
+            [FIRST, tool(), SECOND | {"trace_id": "2"}],
+            transcript((Q, None), (Q2, A2), losses="multi-turn tools-left-out"),
+        ),
+        "its result in the next trace": (
+            [REMARK, tool(), asks("b", "due 3 May", A, trace_id="2")],
+            AFTER_TOOLS,
+        ),
+        "its result by its own selector": (
+            [
+                REMARK,
+                tool(outputs={"due": "3 May"}, output_text_selector="/due"),
+                asks("b", "3 May", A, trace_id="2"),
+            ],
+            AFTER_TOOLS,
+        ),
+        "a reply with no text": (
+            [asks("a", Q, None), tool(), asks("b", "3 May!", A, trace_id="2")],
+            AFTER_TOOLS,
+        ),
+        "a tool opens each turn": ([tool("search"), FIRST, tool(), SECOND], CHAT),
+        "unless the call ran it": (
+            [tool("search"), REMARK, tool(parent="a"), asks("b", "Tool said: 3 May", A)],
+            AFTER_TOOLS,
+        ),
+        "a tool after the last call": ([FIRST, tool()], PLAIN),
+    },
+)
+def test_turns(nodes, expected):
+    assert outcome(session(*nodes)) == expected

@@ -1,0 +1,1 @@
+"""`make mutants`: how many small faults in the mapping its tests notice."""
