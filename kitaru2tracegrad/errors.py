@@ -96,11 +96,11 @@ class ServerError(ErrorName):
         "Run `kitaru login URL`, or set `KITARU_API_URL` and `KITARU_API_KEY`.",
     )
     SERVER_UNREACHABLE = (
-        "The server did not answer, even after retries.",
+        "The server did not answer, even after retries, or its certificate is not trusted.",
         "Check the URL and the network, then run the same command: an export resumes.",
     )
     SERVER_ERROR = (
-        "The server kept failing, or its reply is not Kitaru's.",
+        "The server kept failing, or its reply is not Kitaru's or answers another request.",
         "Check the URL and the server's log, then run the same command: an export resumes.",
     )
     SERVER_UNSUPPORTED = (

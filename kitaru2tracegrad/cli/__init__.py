@@ -1,5 +1,6 @@
 """The command line. Each command imports its work late, which keeps `--help` quick."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -110,7 +111,9 @@ def program() -> None:
 def main() -> None:
     terminal.prepare()
     interrupts.arm()
-    gc.set_threshold(50_000)  # Imports and replies make many objects, and almost no cycles.
+    # Imports and replies make many objects, and almost no cycles: look rarely, and not at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logging.disable()  # Libraries log URLs and session text, unescaped.
     try:
         sys.exit(program(prog_name=PROGRAM, standalone_mode=False))

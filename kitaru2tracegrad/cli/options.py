@@ -77,7 +77,7 @@ def server_access(command: Callable[..., Any]) -> Callable[..., Any]:
             "--request-timeout",
             type=Number(0, 3600, min_open=True),
             metavar="SECONDS",
-            help="How long the server may stay silent. Default: 30.",
+            help="How long the server may stay silent, or only drip. Default: 30.",
         ),
         click.option("--server", type=Name(), metavar="URL", help="Default: Kitaru's own setting."),
     ):
