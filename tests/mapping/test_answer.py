@@ -115,6 +115,8 @@ CONTRARY = {
     "a draft beside the answer": (A, {"draft": A, "body": SORRY}),
     "context beside the answer": (A, {"final_answer": SORRY, "first_try": A}),
     "context beside the output": (A, {"output": {"text": SORRY}, "first_try": A}),
+    "a guard's words beside the answer": (A, {"to_user": SORRY, "guardOutput": A}),
+    "context beside a final reply": (A, {"finalReply": SORRY, "check": A}),
     "an earlier message": (A, {"messages": [bot(), bot(SORRY)]}),
     "an earlier message in a list": (A, [bot(), bot(SORRY)]),
     "an earlier plain message": (A, {"messages": [A, SORRY]}),

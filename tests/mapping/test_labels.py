@@ -4,7 +4,7 @@ import pytest
 
 from kitaru2tracegrad.reasons import Drop
 from tests.harness.labels import against_label, against_truth
-from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped, options_for
+from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped, nodes_of, options_for
 from tests.mapping.cases import outcome
 
 
@@ -27,11 +27,12 @@ def test_a_sessions_origins_lead_to_its_text(name):
 @pytest.mark.parametrize(
     "name", [n for n, r in FIXTURES.items() if r["session"].get("imported_from")]
 )
-@pytest.mark.parametrize("provider", ["our-gateway", None, "langfuse"])
-def test_an_import_is_read_alike_under_any_name(name, provider):
+def test_an_import_is_read_alike_under_any_name(name):
     record = FIXTURES[name]
-    renamed = record | {"session": record["session"] | {"imported_from": provider}}
-    assert mapped(renamed) == mapped(record)
+    nodes, found = nodes_of(record), mapped(record)
+    for provider in ("our-gateway", None):
+        renamed = record | {"session": record["session"] | {"imported_from": provider}}
+        assert mapped(renamed, nodes=nodes) == found
 
 
 @pytest.mark.parametrize("name", DEPLOYMENTS)

@@ -238,6 +238,7 @@ def test_a_printed_or_encoded_reply_is_no_text(stand_in):
         '{"message": {"to": "Ann"}, "type": "reminder"}',
         '{"content": [{"title": "Emma"}]}',
         '[{"title": "Emma"}]',
+        '{"type": "phone_call"}',
     ],
 )
 def test_words_that_only_resemble_one_are_text(words):

@@ -23,6 +23,7 @@ from tests.mapping.cases import (
     system,
     table,
     text,
+    tool,
     transcript,
     user,
     uses,
@@ -30,6 +31,7 @@ from tests.mapping.cases import (
 
 Q3, A3 = "Thanks.", "You're welcome!"
 THREE = transcript((Q, A), (Q2, A2), (Q3, A3))
+ACTION, OBSERVATION = "Thought: look.\nAction: loans", "Observation: due 3 May"
 SECOND = [*ASKED, bot(), user(Q2)]
 
 
@@ -135,6 +137,18 @@ CHATS = {
     "a tool round with only the result": (
         [call(ASKED, uses(), "first"), call([gave()], A, "second"), call(ASKED, A)],
         AFTER_TOOLS,
+    ),
+    "an observation": (
+        [call(ASKED, ACTION, "first"), tool(), call([*ASKED, bot(ACTION), user(OBSERVATION)])],
+        AFTER_TOOLS,
+    ),
+    "a user's observation": (
+        [call([*ASKED, bot(), user(OBSERVATION)], A2)],
+        transcript((Q, A), (OBSERVATION, A2)),
+    ),
+    "a user's reply to an action": (
+        [call([*ASKED, bot(ACTION), user(Q2)], A2)],
+        transcript((Q, ACTION), (Q2, A2)),
     ),
     "a new question while a tool is open": (
         [call(ASKED, uses(), "first"), call([system(), user(Q2)], A2)],

@@ -1,7 +1,7 @@
 """The mapping's tests for mutmut, with all the rows of a table as one test.
 
 mutmut starts pytest for each mutant, and collecting the rows would take most of that time.
-Properties, counts of work and tests with fixtures are left out, as they are slow.
+Left out are the slow tests, and the digests, which notice any change without saying what is right.
 """
 
 import inspect
@@ -10,7 +10,7 @@ from itertools import product
 
 from tests.harness.programs import ROOT
 
-SLOW = ("test_properties", "test_growth", "test_exports")
+LEFT_OUT = ("test_properties", "test_growth", "test_exports", "test_version")
 
 
 def tables_of(test):
@@ -36,7 +36,7 @@ def as_one(test):
 
 for folder in ("mapping", "scores"):
     for path in sorted((ROOT / "tests" / folder).glob("test_*.py")):
-        if path.stem not in SLOW:
+        if path.stem not in LEFT_OUT:
             for name, test in vars(import_module(f"tests.{folder}.{path.stem}")).items():
                 if name.startswith("test_"):
                     globals()[f"{path.stem}_{name}"] = as_one(test)

@@ -33,7 +33,8 @@ def message(fields: Fields, at: Origin, translator: Translator) -> list[Message]
     # Importers decode JSON text, so `["red", "blue"]` may be an answer or a text in two parts.
     if role == "assistant" and content and type(content) is list and {*map(type, content)} == {str}:
         return [Message(Role.ASSISTANT, [Part(Kind.UNKNOWN, at.at("content"), content)])]
-    return read_as("tool" if fields.get("tool_call_id") else role, fields, at, translator)
+    is_result = role == "user" and fields.get("tool_call_id")
+    return read_as("tool" if is_result else role, fields, at, translator)
 
 
 def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> list[Message]:

@@ -27,7 +27,7 @@ ENVELOPE_KEYS = frozenset(
     additional_kwargs response_metadata usage_metadata part_kind lc""".split()  # noqa: SIM905
 )
 ENVELOPE_TYPE = re.compile(
-    r"(output_)?text|message|ai|function|(redacted_)?thinking|reasoning|\w*tool_use|\w+[_-]call"
+    r"(output_)?text|message|ai|function(_call)?|(redacted_)?thinking|reasoning|\w*tool[_-](use|call)"
 )
 ENVELOPE_START = re.compile(
     rf'[\[\s]*\{{.{{0,300}}?"(role|{"|".join(sorted(ENVELOPE_KEYS))})"\s*:', re.DOTALL

@@ -14,21 +14,28 @@ from kitaru2tracegrad.records import Node
 Exchange = tuple[Messages, Messages]
 
 
-class Requests:
-    """Translates a message once, though each call of a tool loop repeats those before it."""
+class ToolLoop:
+    """Translates a message once, though each call repeats the request and the reply before it."""
 
     def __init__(self, translator: Translator) -> None:
         self._translator = translator
         self._items: list[Any] = []
         self._messages: list[Message] = []
+        self._replied: tuple[Any, list[Message]] = (None, [])
 
-    def messages(self, items: Any, at: Origin) -> list[Message]:
+    def reply(self, outputs: Any, at: Origin) -> list[Message]:
+        self._replied = (outputs, self._translator.reply(outputs, at))
+        return self._replied[1]
+
+    def request(self, items: Any, at: Origin) -> list[Message]:
         if not isinstance(items, list):
             return self._translator.messages(items, at)
         known = len(self._items) if items[: len(self._items)] == self._items else 0
         messages = self._messages.copy() if known else []
-        for index in range(known, len(items)):
-            messages += self._translator.message(items[index], at.at(index))
+        outputs, reply = self._replied
+        for index, item in enumerate(items[known:], start=known):
+            is_echo = reply and item == outputs
+            messages += reply if is_echo else self._translator.message(item, at.at(index))
         self._items, self._messages = items, messages
         return messages
 
@@ -43,13 +50,13 @@ def tool_uses(tools: Sequence[Node]) -> list[ToolUse]:
     uses = []
     for tool in tools:
         name = tool.tool_name or tool.name
-        arguments, result = payload(tool, "inputs"), payload(tool, "outputs")
+        result = payload(tool, "outputs")
         match result.value:
             case {"kind": "tool_message", "payload": {"content": _}}:  # LangGraph's wrapping.
                 result = result.at("payload", "content")
             case None if tool.error:
                 result = payload(tool, "error")
-        call = Part(Kind.TOOL_CALL, arguments.origin, arguments.value, name)
+        call = Part(Kind.TOOL_CALL, Origin(tool.id, "/inputs"), tool.inputs, name)
         uses.append(ToolUse(call, Part(Kind.TOOL_RESULT, result.origin, result.value, name)))
     return uses
 

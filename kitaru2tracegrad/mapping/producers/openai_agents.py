@@ -8,7 +8,7 @@ from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import Message, Returned, Role, Run, Unmappable, unrecorded
 from kitaru2tracegrad.mapping.payloads import member, payload
-from kitaru2tracegrad.mapping.producers.nodes import Exchange, Requests, by_run, calls_of
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Node
 
@@ -30,7 +30,7 @@ def runs(graph: Graph) -> list[Run]:
             problem = "the adapter left out the run's last model calls"
             raise Unmappable(SourceReason.PAYLOAD_TRUNCATED, problem, node=node.id)
     nodes = graph.root_calls()
-    requests = Requests(TRANSLATOR)
+    loop = ToolLoop(TRANSLATOR)
 
     def exchange(node: Node) -> Exchange:
         items, at = payload(node, "inputs", "items")
@@ -38,12 +38,12 @@ def runs(graph: Graph) -> list[Run]:
         if node is not nodes[0] and isinstance(items, list) and items and _is_truncated(items[-1]):
             items = items[:-1]
         prompt = payload(node, "inputs", "system_prompt")
-        request = TRANSLATOR.system(*prompt) + requests.messages(items, at)
+        request = TRANSLATOR.system(*prompt) + loop.request(items, at)
         # The adapter records a prompt on every call, so a call without one is another agent's.
         if all(message.role not in (Role.SYSTEM, Role.UNKNOWN) for message in request):
             missing = unrecorded(prompt.origin, "an agent of the run has no instructions")
             request.insert(0, Message(Role.SYSTEM, [missing]))
-        return request, TRANSLATOR.reply(*payload(node, "outputs"))
+        return request, loop.reply(*payload(node, "outputs"))
 
     found = []
     for calls in by_run(graph, calls_of(graph, nodes, exchange)):

@@ -5,18 +5,18 @@ from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import Call, Message, Returned, Role, Run
 from kitaru2tracegrad.mapping.payloads import payload
-from kitaru2tracegrad.mapping.producers.nodes import Exchange, Requests, by_run, calls_of
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
 from kitaru2tracegrad.records import Node
 
 TRANSLATOR = Translator(PYDANTIC_AI)
 
 
 def runs(graph: Graph) -> list[Run]:
-    requests = Requests(TRANSLATOR)
+    loop = ToolLoop(TRANSLATOR)
 
     def exchange(node: Node) -> Exchange:
-        request = requests.messages(*payload(node, "inputs"))
-        return request, TRANSLATOR.reply(*payload(node, "outputs"))
+        request = loop.request(*payload(node, "inputs"))
+        return request, loop.reply(*payload(node, "outputs"))
 
     calls = calls_of(graph, graph.root_calls(), exchange)
     return [_run(graph.top(each[0].node), each) for each in by_run(graph, calls)]

@@ -117,7 +117,8 @@ def _is_structure(answer: Answer) -> bool:
 
 def _candidates(step: Step) -> Iterator[tuple[Answer, Match]]:
     """Each reading of the reply, with the least match that confirms it."""
-    yield from ((answer, Match.PART) for answer in _structured(step))
+    for answer in _structured(step):
+        yield answer, Match.PART
     if step.ending > Ending.CUT_OFF or not step.rounds:
         return
     said = step.rounds[-1].said

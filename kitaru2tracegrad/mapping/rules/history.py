@@ -75,7 +75,9 @@ def history_of(messages: Messages) -> History:
     turns: list[Asked] = []
     rounds, instructions, is_partial = opening, None, False
     for role, parts, _ in messages:
-        if role is Role.USER:
+        if role is Role.USER and rounds and _is_observation(parts, rounds[-1]):
+            rounds[-1].results += (part._replace(kind=Kind.TOOL_RESULT) for part in parts)
+        elif role is Role.USER:
             asked = [part for part in parts if part.kind is not Kind.TOOL_RESULT]
             if len(asked) < len(parts):
                 _add(rounds, [p for p in parts if p.kind is Kind.TOOL_RESULT], instructions)
@@ -95,6 +97,11 @@ def history_of(messages: Messages) -> History:
 
 def as_answer(tool_call: Part) -> Part:
     return tool_call._replace(kind=Kind.TEXT if isinstance(tool_call.value, str) else Kind.JSON)
+
+
+def _is_observation(parts: Parts, latest: Round) -> bool:
+    """A ReAct agent calls tools in its text, and gets their results as a user's message."""
+    return text_of(parts).startswith("Observation:") and "Action:" in latest.text
 
 
 def _add(rounds: list[Round], parts: Parts, instructions: Parts | None) -> None:

@@ -1,5 +1,6 @@
 """What a run returned, set against one reply."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -20,13 +21,17 @@ from kitaru2tracegrad.mapping.values import (
 )
 
 # Where an object has one of these, the rest is context. The second kind must hold prose.
-ANSWER_KEYS = frozenset({"answer", "reply", "final", "final_answer", "final_response"})
-TEXT_KEYS = frozenset(
-    {"output", "response", "result", "text", "content", "generation", "completion", "final_output"}
+ANSWER_KEY = re.compile(
+    r"(final|bot|agent|assistant)?_?(answer|reply)(_?text)?|final(_?(response|message|text))?",
+    re.IGNORECASE,
 )
-# What a side call writes beside the answer.
-SIDE_KEYS = frozenset(
-    {"title", "verdict", "draft", "evaluation", "critique", "feedback", "moderation", "guardrail"}
+TEXT_KEY = re.compile(
+    r"(final_?)?output|response|result|text|content|generation|completion", re.IGNORECASE
+)
+# In the key of what a side call writes beside the answer.
+SIDE_KEY = re.compile(
+    r"title|verdict|draft|evaluation|critique|feedback|moderation|guard|classification|intent|route",
+    re.IGNORECASE,
 )
 STATUSES = frozenset({"ok", "done", "sent", "success", "completed", "true"})
 # How many wrappings are taken off a result, and how many texts are set against each other.
@@ -125,11 +130,15 @@ def _core(value: Any) -> Any:
     for _ in range(MAX_WRAPPINGS):
         if not isinstance(value, dict):
             break
-        answers = [v for key, v in value.items() if key in ANSWER_KEYS and any(_texts(v))] or [
-            v for key, v in value.items() if key in TEXT_KEYS and any(map(is_prose, _texts(v)))
+        answers = [
+            v for key, v in value.items() if ANSWER_KEY.fullmatch(key) and any(_texts(v))
+        ] or [
+            v
+            for key, v in value.items()
+            if TEXT_KEY.fullmatch(key) and any(map(is_prose, _texts(v)))
         ]
         if len(answers) != 1:
-            rest = {key: item for key, item in value.items() if key not in SIDE_KEYS}
+            rest = {key: item for key, item in value.items() if not SIDE_KEY.search(key)}
             return answers or (rest if any(map(is_prose, _texts(rest))) else value)
         [value] = answers
     return value

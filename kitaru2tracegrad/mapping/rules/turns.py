@@ -156,7 +156,7 @@ class _Builder:
             if is_unchecked:
                 with suppress(Unmappable):
                     answer = plain_answer(step)
-        turn.tool_rounds += (each for each in step.rounds[:-1] if each.uses_tools)
+        turn.tool_rounds += step.rounds[:-1]
         self._has_open_round = step.goes_on and not answer
         if self._has_open_round:
             turn.tool_rounds.append(_open_round(step))

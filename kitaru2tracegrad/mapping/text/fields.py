@@ -17,11 +17,11 @@ LARGEST_EXACT_NUMBER = 2.0**63
 
 
 class Field(Enum):
-    """Each with the reason for lacking it, and what stands between two of its parts."""
+    """Each with its name, the reason for lacking it, and what stands between two parts."""
 
-    PROMPT = (SourceReason.PROMPT_UNAVAILABLE, "\n\n")
-    INPUT = (SourceReason.INPUT_UNAVAILABLE, "\n\n")
-    OUTPUT = (SourceReason.OUTPUT_UNAVAILABLE, "")
+    PROMPT = ("prompt", SourceReason.PROMPT_UNAVAILABLE, "\n\n")
+    INPUT = ("input", SourceReason.INPUT_UNAVAILABLE, "\n\n")
+    OUTPUT = ("output", SourceReason.OUTPUT_UNAVAILABLE, "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class Text:
 
 def joined(parts: Parts, field: Field, **facts: Any) -> Text:
     """Anything unrecognised among the parts drops. `facts` go in the detail if there is no text."""
-    (unavailable, separator), name = field.value, field.name.lower()
+    name, unavailable, separator = field.value
     for part in parts:
         if part.kind is Kind.TRUNCATED:
             problem = f"the recorder cut the {name}"

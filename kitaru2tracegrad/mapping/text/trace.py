@@ -15,6 +15,7 @@ from kitaru2tracegrad.mapping.text.fitting import fitted
 from kitaru2tracegrad.reasons import Detail, Loss, SourceReason
 
 LISTED = 10
+LOSS_ORDER = tuple(Loss)
 
 
 def written(
@@ -67,7 +68,7 @@ def written(
     named_by = agent.answer.step.call.model_named_by
     if model := named_by.model or None:
         origins["model"] = (Origin(named_by.id, "/model"),)
-    in_order = {loss: losses[loss] for loss in Loss if loss in losses}
+    in_order = {loss: losses[loss] for loss in LOSS_ORDER if loss in losses}
     return Reading(
         agent.prompt.text, asked, said, model, origins, in_order, len(turns), by_selectors
     )
