@@ -13,7 +13,7 @@ from kitaru2tracegrad.report.layout import Heading
 from kitaru2tracegrad.wording import command, count_of
 
 if TYPE_CHECKING:
-    from kitaru2tracegrad.export.job import Result
+    from kitaru2tracegrad.export.job import Exported
     from kitaru2tracegrad.snapshot.summary import Summary
 
 
@@ -221,7 +221,7 @@ def export(
         )
 
 
-def _what_happened(result: "Result", fetched: int, folder: Path | None) -> list[str]:
+def _what_happened(result: "Exported", fetched: int, folder: Path | None) -> list[str]:
     if result.reused:
         return [f"Reused {folder} without asking the server. Add --refresh to fetch what changed."]
     written = folder or "the traces to standard output"

@@ -36,15 +36,16 @@ def list_command(
     given = {"--cohort": cohort, "--agent": agent, "--since": since, "--until": until, "--tag": tag}
     given["--server"] = public_url(server) if server else None
     flags = [word for flag, value in given.items() if value for word in (flag, value)]
-    data: list[object]
+    data: dict[str, object]
     if cohort is None and window is None:
         found = survey_server(access, agent)
-        data, lines = [{"cohorts": found}], listing.cohorts(found, flags)
+        data, lines = {"cohorts": found}, listing.cohorts(found, flags)
     else:
         survey = survey_scope(access, cohort, agent, window)
         following = listing.export_command(survey, flags)
-        data, lines = [survey, {"export_command": following}], listing.scope(survey, following)
+        data = listing.facts(survey) | {"export_command": following}
+        lines = listing.scope(survey, following)
     if as_json:
-        show_json(*data)
+        show_json(data)
     else:
         terminal.show(*lines)

@@ -79,7 +79,7 @@ class _Fetch:
         self._gates = gates
         self._evaluations = Evaluations(server, journal.put_text)
         self._prompts = PromptChoice(selection)
-        self._verdicts: dict[str, judge.Verdict | Drop] = {}
+        self._scores: dict[str, judge.SessionScore | Drop] = {}
 
     async def run(self) -> Fetched:
         scope, selection, ledger = self._scope, self._selection, self._gates.ledger
@@ -94,7 +94,9 @@ class _Fetch:
 
         new = [each for each in found.sessions if not ledger or each.id not in ledger.session_ids]
         available = new[-selection.limit :] if selection.limit else new
-        self._verdicts = {s.id: judge.verdict(s, scores.get(s.id, {}), ruling) for s in available}
+        self._scores = {
+            s.id: judge.score_session(s, scores.get(s.id, {}), ruling) for s in available
+        }
         async with asyncio.TaskGroup() as group:
             evaluator_id = group.create_task(self._evaluations.evaluator_id(ruling.evaluator_name))
             selected = await self._select(available)
@@ -114,7 +116,7 @@ class _Fetch:
         return available
 
     def _needs_nodes(self, session: Session) -> bool:
-        return not isinstance(self._verdicts[session.id], Drop)
+        return not isinstance(self._scores[session.id], Drop)
 
     async def _read(self, sessions: Sequence[Session]) -> None:
         self._readings.want(sessions)
@@ -127,12 +129,12 @@ class _Fetch:
         return self._prompts.hash_of(result.reading.prompt)
 
     def _outcome(self, session: Session) -> Outcome:
-        if isinstance(verdict := self._verdicts[session.id], Drop):
-            return Outcome(session, verdict, nodes_read=False)
+        if isinstance(scored := self._scores[session.id], Drop):
+            return Outcome(session, scored, nodes_read=False)
         if isinstance(reading := self._readings.get(session), Drop):
             return Outcome(session, reading, nodes_read=not reading.provisional)
-        rationale = self._journal.get(verdict.rationale_hash)
-        return Outcome(session, Mapped(reading, verdict, rationale), nodes_read=True)
+        rationale = self._journal.get(scored.rationale_hash)
+        return Outcome(session, Mapped(reading, scored, rationale), nodes_read=True)
 
     def _provenance(
         self, ruling: judge.Ruling, evaluator_id: str | None, available: int, done: int

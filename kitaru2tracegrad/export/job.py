@@ -36,7 +36,7 @@ class Replaced:
 
 
 @dataclass(frozen=True)
-class Result:
+class Exported:
     summary: Summary
     reused: bool
     replaced: Replaced | None = None
@@ -54,7 +54,7 @@ class Export:
 
     def to_folder(
         self, folder: Path, before_publishing: Callable[[], None], *, refresh: bool
-    ) -> Result:
+    ) -> Exported:
         with writing_to(folder), ExitStack() as stack:
             # Reuse takes no lock, so it works beside other readers and where it cannot write.
             if not refresh and is_settled(folder) and holds_snapshot(folder):
@@ -75,12 +75,12 @@ class Export:
             before_publishing()
             workspace.publish(files)
         if previous is None:
-            return Result(summary, reused=False)
+            return Exported(summary, reused=False)
         old_batch = set(previous.batch_ids)
         replaced = Replaced(len(old_batch), len(old_batch.intersection(snapshot.batch_ids)))
-        return Result(summary, reused=False, replaced=replaced)
+        return Exported(summary, reused=False, replaced=replaced)
 
-    def to_stream(self, stream: IO[bytes]) -> Result:
+    def to_stream(self, stream: IO[bytes]) -> Exported:
         with ExitStack() as stack:
             # These files have no names, so not even `kill -9` leaves a conversation behind.
             with writing_to(gettempdir()):
@@ -89,14 +89,14 @@ class Export:
                 snapshot = self._build(files, journal, None)
             summary = self.gates.apply(snapshot)
             snapshot.copy_traces(stream)
-            return Result(summary, reused=False)
+            return Exported(summary, reused=False)
 
-    def _reuse(self, folder: Path) -> Result:
+    def _reuse(self, folder: Path) -> Exported:
         with open_snapshot(folder) as snapshot:
             require_same_request(snapshot.fingerprint, self.selection, self.access, folder)
             require_same_ledger(snapshot, self.gates.ledger, self.options, folder)
             self.gates.evaluation(self.selection.evaluation)
-            return Result(self.gates.apply(snapshot), reused=True)
+            return Exported(self.gates.apply(snapshot), reused=True)
 
     def _build(self, files: format.Files, journal: Journal, previous: Snapshot | None) -> Snapshot:
         self.gates.evaluation(self.selection.evaluation)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from kitaru2tracegrad.export.survey import Survey
-from kitaru2tracegrad.mapping.scores.coverage import Coverage, NeededScale, recommend
-from kitaru2tracegrad.mapping.scores.scale import Scale
+from kitaru2tracegrad.mapping.scores.coverage import Coverage, recommend
 from kitaru2tracegrad.records import CohortListing
 from kitaru2tracegrad.report.layout import Heading, table, wrap
 from kitaru2tracegrad.wording import command
@@ -44,8 +43,18 @@ def export_command(survey: Survey, flags: Sequence[str]) -> str | None:
         return None
     has_rivals = sum(each.evaluation == best.evaluation for each in survey.evaluations) > 1
     judge = ["--evaluator", best.judge] if has_rivals else []
-    scale = ["--scale", best.scales[0].scale] if best.scales else []
+    scale = ["--scale", str(best.scales[0].scale)] if best.scales else []
     return command("export", *flags, "--evaluation", best.evaluation, *judge, *scale, "-o", "snap/")
+
+
+def facts(survey: Survey) -> dict[str, object]:
+    """The survey for `--json`, where a scale is the value to give to `--scale`."""
+
+    def of_judge(judge: Coverage) -> dict[str, object]:
+        scales = [{"scale": str(each.scale), "condition": each.condition} for each in judge.scales]
+        return vars(judge) | {"scales": scales}
+
+    return vars(survey) | {"evaluations": [of_judge(each) for each in survey.evaluations]}
 
 
 def scope(survey: Survey, export: str | None) -> list[str]:
@@ -65,7 +74,7 @@ def scope(survey: Survey, export: str | None) -> list[str]:
         return [*lines, "Export it:", f"  {export}"]
     likelier, other = best.scales
     doubt = f" ({best.doubt})" if best.doubt else ""
-    instead = f"If {other.condition}, use `{_flag(other)}` instead."
+    instead = f"If {other.condition}, use `{other.scale.flag}` instead."
     lines += wrap(f"The results of {best.evaluation} don't show which end is better{doubt}.")
     return [*lines, *wrap(instead), f"If {likelier.condition}, export it:", f"  {export}"]
 
@@ -108,11 +117,7 @@ def _note(judge: Coverage) -> str:
     if not judge.is_judge:
         return "a measurement, not a judge"
     if len(judge.scales) == 1 and (condition := judge.scales[0].condition):
-        return f"needs {_flag(judge.scales[0])}, once {condition}"
+        return f"needs {judge.scales[0].scale.flag}, once {condition}"
     if judge.scales:
-        return f"needs {' or '.join(map(_flag, judge.scales))}"
+        return f"needs {' or '.join(each.scale.flag for each in judge.scales)}"
     return "counts by its verdicts" if judge.by_verdicts else ""
-
-
-def _flag(needed: NeededScale) -> str:
-    return Scale.parse(needed.scale).flag

@@ -1,7 +1,7 @@
 """What the report says of the judge, and of how its scores were read."""
 
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
-from kitaru2tracegrad.mapping.scores.scale import Labels, Range, Scale, plain
+from kitaru2tracegrad.mapping.scores.scale import Labels, Range, Scale, in_digits
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.report.layout import wrap
 from kitaru2tracegrad.snapshot.summary import Summary
@@ -29,9 +29,10 @@ def _reading(rule: ScoreRule) -> list[str]:
     match Scale.parse(rule.scale) if rule.scale else None:
         case Range(worst, best):
             direction = "Higher" if worst < best else "Lower"
-            return [f"{direction} is better: {plain(worst)} is read as 0, and {plain(best)} as 1."]
-        case Labels(labels):
-            steps = (f"{label} {rank / (len(labels) - 1):.2g}" for rank, label in enumerate(labels))
+            ends = f"{in_digits(worst)} is read as 0, and {in_digits(best)} as 1"
+            return [f"{direction} is better: {ends}."]
+        case Labels() as labels:
+            steps = (f"{label} {score:.2g}" for label, score in labels.scores.items())
             return [f"Labels are read as scores: {', '.join(steps)}."]
         case None if rule.reason:
             verdicts = "Only verdicts count, 1 for passed and 0 for failed, as the scores are"

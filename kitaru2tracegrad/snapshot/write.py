@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from kitaru2tracegrad.mapping.reading import Reading
-from kitaru2tracegrad.mapping.scores.judge import Verdict
+from kitaru2tracegrad.mapping.scores.judge import SessionScore
 from kitaru2tracegrad.reasons import BatchReason, Detail, Drop, Loss, Reason, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
@@ -32,7 +32,7 @@ ReasonT = TypeVar("ReasonT", bound=Reason)
 @dataclass(frozen=True, slots=True)
 class Mapped:
     reading: Reading
-    verdict: Verdict
+    scored: SessionScore
     rationale: str
 
 
@@ -122,20 +122,20 @@ class _Writer:
     def _add_trace(
         self, session: Session, mapped: Mapped, line: partial[format.SessionLine]
     ) -> format.SessionLine:
-        reading, verdict = mapped.reading, mapped.verdict
+        reading, scored = mapped.reading, mapped.scored
         recorded, selected = self._add_prompt(reading.prompt), self._choice.hash_of(reading.prompt)
         trace = Trace(
             trace_id=session.id,
             input=reading.input,
             output=reading.output,
-            judge=Judgement(score=verdict.score, rationale=mapped.rationale),
+            judge=Judgement(score=scored.score, rationale=mapped.rationale),
             prompt_hash=selected or recorded,
             meta=Meta(model=reading.model) if reading.model else None,
         )
         self._losses += (_row(Listed[Loss], session, *loss) for loss in reading.losses.items())
         line = partial(
             line,
-            evaluation_id=verdict.evaluation_id,
+            evaluation_id=scored.evaluation_id,
             origins=dict(reading.origins),
             turns=reading.turns,
             by_selectors=reading.by_selectors,

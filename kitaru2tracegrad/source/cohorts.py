@@ -61,9 +61,13 @@ async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortV
     return sorted(versions, key=lambda each: -each.version)
 
 
+def session_paging(server: Connection) -> Paging:
+    return Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+
+
 async def session_pages(server: Connection, version: CohortVersion) -> AsyncIterator[list[Session]]:
     """The version's sessions. Ends in `incomplete-cohort` unless they match its count."""
-    paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+    paging = session_paging(server)
     # Every member is the agent's. Its id is sent as the one thing that the rows can be held to.
     members = where(cohort_version_id=version.id, agent_id=version.agent_id)
     listed = 0

@@ -9,8 +9,8 @@ import orjson
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.records import CohortVersion, Session, Window
 from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.cohorts import PAGE_SIZE_WITH_PAYLOADS
-from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
+from kitaru2tracegrad.source.cohorts import session_paging
+from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.wording import suggest
 
 Condition = dict[str, Any]
@@ -37,7 +37,7 @@ async def session_pages(
         # The bound on `created` shuts out sessions that arrive during the export.
         conditions += [_test("origin", "ne", "replay"), _test("created", "lt", datetime.now(UTC))]
     params = {"filter": orjson.dumps({"and": conditions}).decode()}
-    paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+    paging = session_paging(server)
     is_empty = True
     async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
         is_empty &= not page

@@ -5,7 +5,7 @@ import uuid
 from contextlib import ExitStack
 
 from kitaru2tracegrad.mapping.reading import Origin, Reading
-from kitaru2tracegrad.mapping.scores.judge import Verdict
+from kitaru2tracegrad.mapping.scores.judge import SessionScore
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, write_snapshot
@@ -26,7 +26,7 @@ def write_large_snapshot(folder, count):
         reading = Reading(prompt, f"{number} {question}", answer, "gpt-5-mini", origins, {})
         session = Session(key, number, "completed", "2026-01-05T00:00:00Z")
         return Outcome(
-            session, Mapped(reading, Verdict(number % 10 / 10, "hash", key), rationale), True
+            session, Mapped(reading, SessionScore(number % 10 / 10, "hash", key), rationale), True
         )
 
     folder.mkdir()

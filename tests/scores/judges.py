@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from kitaru2tracegrad.mapping.scores.judge import decide, latest_scores, verdict
+from kitaru2tracegrad.mapping.scores.judge import decide, latest_scores, score_session
 from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Evaluation, Session
 
@@ -33,7 +33,9 @@ def judge(*sessions, evaluator=None, scale=None):
     scores = scores_of(*sessions)
     ruling = decide(scores.values(), evaluator, scale)
     results = [
-        verdict(Session(str(index), index, "completed", ""), scores.get(str(index), {}), ruling)
+        score_session(
+            Session(str(index), index, "completed", ""), scores.get(str(index), {}), ruling
+        )
         for index in range(len(sessions))
     ]
     return ruling, [each.reason if isinstance(each, Drop) else each.score for each in results]

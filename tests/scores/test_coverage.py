@@ -4,15 +4,22 @@ from dataclasses import replace
 
 import pytest
 
-from kitaru2tracegrad.mapping.scores.coverage import Coverage, NeededScale, Tally, recommend
+from kitaru2tracegrad.mapping.scores.advice import Choice
+from kitaru2tracegrad.mapping.scores.coverage import Coverage, Tally, recommend
+from kitaru2tracegrad.mapping.scores.scale import Scale
 from kitaru2tracegrad.records import Evaluation, Session
 from tests.scores.judges import row
+
+
+def choice(scale, *condition, **fields):
+    return Choice(Scale.parse(scale), *condition, **fields)
+
 
 DONE = Session("id", 1, "completed", "2026-02-01T00:00:00+00:00")
 ORDINARY = Coverage("quality", "judge@1", ["float"], 2, 2, 0.2, 0.9, [], 2, [], False, True, None)
 LABELLED = {"data_types": ["str"], "lowest": None, "highest": None}
-RISING = [NeededScale("1..5", "higher is better"), NeededScale("5..1", "lower is better")]
-UNORDERED = [NeededScale("gold,tin", "you reorder its labels from worst to best")]
+RISING = [choice("1..5", "higher is better"), choice("5..1", "lower is better")]
+UNORDERED = [choice("gold,tin", "you reorder its labels from worst to best", is_ordered=False)]
 
 
 def coverage(rows, session=DONE, is_terse=False):
@@ -44,8 +51,8 @@ def both(**fields):
                 "lowest": -0.5,
                 "highest": 0.2,
                 "scales": [
-                    NeededScale("-1..1", "higher is better"),
-                    NeededScale("1..-1", "lower is better"),
+                    choice("-1..1", "higher is better"),
+                    choice("1..-1", "lower is better"),
                 ],
             },
         ),
@@ -54,8 +61,8 @@ def both(**fields):
             {
                 "evaluation": "bias",
                 "scales": [
-                    NeededScale("1..0", "lower is better"),
-                    NeededScale("0..1", "higher is better"),
+                    choice("1..0", "lower is better"),
+                    choice("0..1", "higher is better"),
                 ],
                 "doubt": "the name bias suggests harm",
             },
@@ -77,7 +84,7 @@ def both(**fields):
             [row(value="good"), row(value="poor"), row(value="n/a")],
             LABELLED
             | {"sessions": 3, "explained": 3, "labels": ["poor", "good", "n/a"]}
-            | {"scales": [NeededScale("poor,good", None)]},
+            | {"scales": [choice("poor,good", None)]},
         ),
         (
             [row(value="tin"), row(value="gold")],

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.mapping.scores.judge import Verdict, decide, verdict
+from kitaru2tracegrad.mapping.scores.judge import SessionScore, decide, score_session
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Session
@@ -84,7 +84,7 @@ def ruled(rows, scale=None, **fields):
     scores = scores_of(rows, row(1.0, True))
     ruling = decide([scores["1"], scores["0"]], "judge", scale)
     session = Session(**{"id": "0", "number": 0, "status": "completed", "updated": ""} | fields)
-    found = verdict(session, scores["0"], ruling)
+    found = score_session(session, scores["0"], ruling)
     return (found.reason, found.detail) if isinstance(found, Drop) else found
 
 
@@ -95,8 +95,8 @@ NO_LABEL = {"data_type": "str", "score": None, "passed": None}
 @pytest.mark.parametrize(
     ("rows", "how", "expected"),
     [
-        (row(0.5), {}, Verdict(0.5, "why", "0-0")),
-        ([row(0.25, day=2), row(0.5)], {}, Verdict(0.25, "why", "0-0")),
+        (row(0.5), {}, SessionScore(0.5, "why", "0-0")),
+        ([row(0.25, day=2), row(0.5)], {}, SessionScore(0.25, "why", "0-0")),
         (row(0.5), {"status": "failed"}, ("session-not-completed", {"status": "failed"})),
         (row(0.5, version=None), {}, ("judge-score-unavailable", {"other_judges": ["manual"]})),
         (
@@ -117,7 +117,7 @@ NO_LABEL = {"data_type": "str", "score": None, "passed": None}
                 },
             ),
         ),
-        (row(0.5, updated=FEBRUARY), IMPORTED, Verdict(0.5, "why", "0-0")),
+        (row(0.5, updated=FEBRUARY), IMPORTED, SessionScore(0.5, "why", "0-0")),
         (
             row(7.0),
             {"scale": "1..5"},

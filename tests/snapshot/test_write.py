@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kitaru2tracegrad.mapping.reading import Reading
-from kitaru2tracegrad.mapping.scores.judge import Verdict
+from kitaru2tracegrad.mapping.scores.judge import SessionScore
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
@@ -21,7 +21,9 @@ PROVENANCE = format.Provenance(
 
 
 def trace(prompt="P", rationale=REASON, text="text"):
-    return Mapped(Reading(prompt, text, text, text, {}, {}), Verdict(0.5, "hash", "id"), rationale)
+    return Mapped(
+        Reading(prompt, text, text, text, {}, {}), SessionScore(0.5, "hash", "id"), rationale
+    )
 
 
 def written(results, prompt=None):

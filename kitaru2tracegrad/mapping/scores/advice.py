@@ -47,6 +47,7 @@ class Choice:
 
     scale: Scale
     condition: str | None = None
+    is_ordered: bool = True
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _numbers_are_grades(evidence: Evidence, labels: set[str], by_label: Advice |
     numbers = evidence.results.numbers(ALL_NUMBERS)
     if not labels or 2 * len(evidence.scores) > len(evidence.results):
         return bool(numbers)
-    if by_label and by_label.choices[0].condition != ORDER_UNKNOWN:
+    if by_label and by_label.choices[0].is_ordered:
         return False
     return bool(numbers) and (max(numbers) > 1 or all(map(float.is_integer, numbers)))
 
@@ -128,7 +129,7 @@ def _advise_labels(labels: Collection[str], evidence: Evidence) -> Advice:
         return either_way(Labels(tuple(sorted(labels, key=numerals.__getitem__))), evidence)
     if ordered := _in_order(labels, AMOUNTS):
         return either_way(ordered, evidence)
-    return Advice([Choice(Labels(tuple(sorted(labels))), ORDER_UNKNOWN)])
+    return Advice([Choice(Labels(tuple(sorted(labels))), ORDER_UNKNOWN, is_ordered=False)])
 
 
 def _in_order(labels: Collection[str], ladder: dict[str, int]) -> Labels | None:

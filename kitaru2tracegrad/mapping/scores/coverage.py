@@ -3,27 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.scores.advice import (
-    ALL_NUMBERS,
-    ORDER_UNKNOWN,
-    Advice,
-    Choice,
-    advise,
-)
+from kitaru2tracegrad.mapping.scores.advice import ALL_NUMBERS, Advice, Choice, advise
 from kitaru2tracegrad.mapping.scores.direction import Evidence
 from kitaru2tracegrad.mapping.scores.identity import judge_of
 from kitaru2tracegrad.mapping.scores.judge import changed_after_judging
 from kitaru2tracegrad.mapping.scores.results import Results
 from kitaru2tracegrad.mapping.scores.scale import Labels, Scale, Verdicts
 from kitaru2tracegrad.records import Evaluation, Session
-
-
-@dataclass(frozen=True)
-class NeededScale:
-    """A value for `--scale`, and what must be true for it to be the right one."""
-
-    scale: str
-    condition: str | None
 
 
 @dataclass(frozen=True)
@@ -40,7 +26,7 @@ class Coverage:
     # None where the judge writes free text.
     labels: Sequence[str] | None
     exportable: int
-    scales: Sequence[NeededScale]
+    scales: Sequence[Choice]
     # True where its verdicts replace its scores.
     by_verdicts: bool
     # False for what merely measures, such as a cost.
@@ -86,7 +72,7 @@ class Tally:
             highest=max(numbers, default=None),
             labels=None if self._all.has_free_text else labels,
             exportable=_placed(self._usable, scale),
-            scales=[NeededScale(str(choice.scale), choice.condition) for choice in choices],
+            scales=list(choices),
             by_verdicts=isinstance(scale, Verdicts),
             is_judge=is_judge,
             doubt=evidence.doubt.why if evidence.doubt and evidence.scale is None else None,
@@ -120,7 +106,7 @@ def recommend(judges: Sequence[Coverage]) -> Coverage | None:
 
 
 def _is_ordered(judge: Coverage) -> bool:
-    return all(each.condition != ORDER_UNKNOWN for each in judge.scales)
+    return all(each.is_ordered for each in judge.scales)
 
 
 def _placed(results: Results, scale: Scale | None) -> int:

@@ -11,7 +11,7 @@ from kitaru2tracegrad.mapping.scores.advice import advise, either_way, rising_ra
 from kitaru2tracegrad.mapping.scores.direction import Evidence
 from kitaru2tracegrad.mapping.scores.results import Result, Results
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
-from kitaru2tracegrad.mapping.scores.scale import Scale, Verdicts, plain
+from kitaru2tracegrad.mapping.scores.scale import Scale, Verdicts, in_digits
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
 from kitaru2tracegrad.wording import count_of
@@ -37,7 +37,7 @@ class Ruling:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class SessionScore:
     score: float
     rationale_hash: str
     evaluation_id: str
@@ -67,7 +67,7 @@ def decide(sessions: Collection[Scores], evaluator: str | None, scale: str | Non
     )
 
 
-def verdict(session: Session, scores: Scores, ruling: Ruling) -> Verdict | Drop:
+def score_session(session: Session, scores: Scores, ruling: Ruling) -> SessionScore | Drop:
     """The session's score, or the first reason to drop it that needs no nodes."""
     if session.status != "completed":
         return Drop(SourceReason.NOT_COMPLETED, {"status": session.status})
@@ -86,7 +86,7 @@ def verdict(session: Session, scores: Scores, ruling: Ruling) -> Verdict | Drop:
         times = {"judged": _judged_at(row).isoformat(), "changed": session.updated}
         problem = "changed after its evaluation was written"
         return Drop(SourceReason.CHANGED_AFTER_JUDGING, {"problem": problem, **times})
-    return Verdict(score, row.rationale_hash, row.id)
+    return SessionScore(score, row.rationale_hash, row.id)
 
 
 def changed_after_judging(session: Session, row: Evaluation) -> bool:
@@ -143,7 +143,7 @@ def _direction_unknown(name: str, evidence: Evidence) -> CommandFailed:
     choices = either_way(rising_range(evidence.results), evidence).choices
     is_boolean = evidence.results.data_types == {"bool"}
     lowest, highest = (
-        str(bool(score)).lower() if is_boolean else plain(score)
+        str(bool(score)).lower() if is_boolean else in_digits(score)
         for score in (min(scores), max(scores))
     )
     return CommandFailed(

@@ -5,6 +5,7 @@ import shlex
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import ClassVar, Literal
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
@@ -65,7 +66,7 @@ class Range(Scale):
         return cls(Decimal(repr(worst)), Decimal(repr(best)))
 
     def __str__(self) -> str:
-        return f"{plain(self.worst)}..{plain(self.best)}"
+        return f"{in_digits(self.worst)}..{in_digits(self.best)}"
 
     def reversed(self) -> "Range":
         return Range(self.best, self.worst)
@@ -91,13 +92,15 @@ class Labels(Scale):
     def __str__(self) -> str:
         return ",".join(self.labels)
 
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        return {label: rank / (len(self.labels) - 1) for rank, label in enumerate(self.labels)}
+
     def reversed(self) -> "Labels":
         return Labels(self.labels[::-1])
 
     def score(self, result: Result) -> float | SourceReason:
-        if result.label not in self.labels:
-            return SourceReason.SCORE_UNSUPPORTED
-        return self.labels.index(result.label) / (len(self.labels) - 1)
+        return self.scores.get(result.label or "", SourceReason.SCORE_UNSUPPORTED)
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ class AsGiven(Scale):
         return abs(number) if 0 <= number <= 1 else SourceReason.SCORE_OUT_OF_RANGE
 
 
-def plain(number: Decimal | float) -> str:
+def in_digits(number: Decimal | float) -> str:
     """5.0 as `5`, and 1e-07 as `0.0000001`."""
     return f"{Decimal(str(number)).normalize() + 0:f}"
 
