@@ -34,9 +34,8 @@ def require_batch_prompt(manifest: UserManifest, snapshot: Snapshot) -> None:
     texts = ((plain(snapshot.prompt(h)), count) for h, count in prompts.traces.items())
     matching = sum(n for t, n in texts if t == held or (template and template.match(t)))
     flags = shell_words("--refresh", "--template" if template else "--prompt", path)
-    remedy = f"It matches {count_of(matching, 'trace')}: add `{flags}`." if matching else ""
-    if snapshot.fingerprint.request.prompt and template and matching:
-        remedy = remedy.replace("`.", "` in place of `--prompt`.")
+    instead = " in place of `--prompt`" if template and snapshot.fingerprint.request.prompt else ""
+    remedy = f"It matches {count_of(matching, 'trace')}: add `{flags}`{instead}." * bool(matching)
     if template and template.match(snapshot.prompt(batch_hash)):
         message = f"{path} has placeholders, and the export was made without --template"
         raise CommandFailed(UserError.PROMPT_MISMATCH, message, remedy=remedy)

@@ -1,7 +1,7 @@
 """What `show` says of one session, and of all sessions under one reason."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 from kitaru2tracegrad.tracegrad.contract import Trace
 from kitaru2tracegrad.tracegrad.prompts import HASH_PREFIX, short_hash
 from kitaru2tracegrad.wording import count_of, suggest
+
+DETAILS_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,7 @@ class ReasonView:
                 Heading(f"{self.reason} ({kind}): {count_of(len(group.sessions), 'session')}")
             ]
             lines += [*explain(TABLES[group.table](self.reason)), ""]
-            alike = defaultdict(list)
-            for row in group.sessions:
-                alike[_in_brief(row.detail)].append(f"#{row.number}")
-            for brief, numbers in alike.items():
+            for brief, numbers in _by_detail(group.sessions).items():
                 lines += wrap(f"{brief}:" if brief else "") + wrap(" ".join(numbers), "  ")
         return lines
 
@@ -178,6 +177,19 @@ def _explained(row: Listed[Reason] | None) -> list[str]:
         for line in wrap(_as_text(value), f"    {key}: ", " " * 6)
     ]
     return explain(row.reason) + facts
+
+
+def _by_detail(rows: Sequence[Listed[Reason]]) -> dict[str, list[str]]:
+    """Sessions under their detail. Of many details, the rare ones share one heading."""
+    briefs = [_in_brief(row.detail) for row in rows]
+    ranked = Counter(briefs).most_common()
+    rare = {brief for brief, n in ranked[DETAILS_LISTED:] if n <= max(1, len(rows) / 20)}
+    rest = f"{len(rare):,} other details, which --json lists"
+    alike = defaultdict(list)
+    for brief, row in zip(briefs, rows, strict=True):
+        is_rare = brief in rare and len(rare) > DETAILS_LISTED
+        alike[rest if is_rare else brief].append(f"#{row.number}")
+    return dict(sorted(alike.items(), key=lambda item: item[0] == rest))
 
 
 def _in_brief(detail: Detail) -> str:

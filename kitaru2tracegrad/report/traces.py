@@ -2,6 +2,7 @@
 
 from kitaru2tracegrad.reasons import Loss, Reason
 from kitaru2tracegrad.report.layout import Heading, and_more, table, wrap
+from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion
 from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.tracegrad.prompts import short_hash
 from kitaru2tracegrad.wording import count_of
@@ -42,10 +43,27 @@ def prompts(summary: Summary) -> list[str]:
 
 def varying(summary: Summary) -> list[str]:
     if not summary.varying_lines:
-        return []
+        return [line for prompt in summary.prompts for line in _extra_lines(prompt)]
     heading = Heading("The prompt varies from request to request, in lines such as:")
     advice = wrap("With `--template`, these traces share one batch. `init` drafts the file.", "  ")
     return ["", heading, *(f"  {line}" for line in summary.varying_lines), *advice]
+
+
+def _extra_lines(prompt: PromptVersion) -> list[str]:
+    if not prompt.extra_lines:
+        return []
+    lines: list[str] = ["", Heading("The batch may hold two versions of the prompt:")]
+    for extra in prompt.extra_lines:
+        lines += wrap(
+            f"{{{extra.placeholder}}} ends in the same extra line in {extra.traces:,} of "
+            f"{prompt.traces:,} traces, such as #{extra.example}. In others it is one line.",
+            "  ",
+        )
+    remedy = (
+        "`show` prints that session's values. If the line is an instruction, add it to the "
+        "template to study that version, or leave its sessions out with `--since` or `--until`."
+    )
+    return lines + wrap(remedy, "  ")
 
 
 def needs_template(summary: Summary) -> bool:

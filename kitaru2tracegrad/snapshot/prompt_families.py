@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.drafting.families import Family, Sample, as_one_family, families
-from kitaru2tracegrad.tracegrad.drafting.words import words
+from kitaru2tracegrad.tracegrad.drafting.words import is_personal, words
 from kitaru2tracegrad.tracegrad.plain import plain
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.tracegrad.prompts import TEXT_LABEL
+from kitaru2tracegrad.tracegrad.template import Template, Values
 
 SAMPLED = 48
 SAMPLED_CHARACTERS = 400_000
@@ -29,8 +30,15 @@ _ROLE = re.compile(
 
 
 class Draft(NamedTuple):
+    """`taken_in` of the traces that it matches ran with another version.
+
+    `passed_over` traces have a commoner version, whose own draft would take these in.
+    """
+
     template: Template
     traces_matched: int
+    taken_in: int = 0
+    passed_over: int = 0
 
 
 class PromptFamilies:
@@ -46,7 +54,8 @@ class PromptFamilies:
     def varying(self) -> Family | None:
         """The family that needs a template for its traces to be one batch, if that is the case."""
         snapshot, request = self._snapshot, self._snapshot.fingerprint.request
-        if request.template or not snapshot.batch or (request.prompt and len(snapshot.batch) > 1):
+        is_held = (request.prompt or "").startswith(TEXT_LABEL) and len(snapshot.batch) > 1
+        if request.template or is_held or not snapshot.batch:
             return None
         family = self._studied
         if family.slots and [member.traces for member in family.members] == [1]:
@@ -54,7 +63,7 @@ class PromptFamilies:
         return family if family.varies else None
 
     def draft(self, *, forced: bool) -> Draft | None:
-        """The commonest family's template, checked against every prompt of the snapshot."""
+        """The commonest family's template, or that of a version which it would take in."""
         family = self.varying
         if forced and not family:
             family = self._studied
@@ -62,18 +71,17 @@ class PromptFamilies:
                 family = as_one_family(family.members[0], self._samples)
         if not family or not family.template:
             return None
-        template, samples = family.template, self._samples
-        missed = self._missed(template)
-        for _ in range(REDRAFTS):  # A rare value, such as a third plan, may not be in the sample.
-            samples += tuple(self._sample(h, 0) for h in missed[:SAMPLED])
-            samples = _merged(samples)
-            wider = next(f for f in families(samples) if f.has(family.members[0].text)).template
-            if not wider or wider == template:
-                break
-            if len(now_missed := self._missed(wider)) >= len(missed):
-                break
-            template, missed = wider, now_missed
-        return Draft(template, self.traces.total() - sum(map(self.traces.__getitem__, missed)))
+        return self._draft_of(family, family.template)
+
+    def masked_lines(self, text: str) -> list[int]:
+        """The lines of the batch's prompt, or of a draft, that could be a customer's, by number."""
+        batch_hash = self._snapshot.batch_prompt_hash
+        if not batch_hash or batch_hash == self._template_hash:
+            return []
+        recorded, shown = self._snapshot.prompt(batch_hash), self.outline(batch_hash)
+        masked = {*map(plain, recorded.split("\n"))} - {*map(plain, shown.split("\n"))}
+        lines = enumerate(map(plain, text.split("\n")), start=1)
+        return [n for n, line in lines if line and (line in masked or is_personal(line))]
 
     def family_of(self, prompt_hash: str) -> Family:
         text = plain(self._snapshot.prompt(prompt_hash))
@@ -99,6 +107,43 @@ class PromptFamilies:
         if len(text) > OPENING_CHARACTERS:
             text = text[:OPENING_CHARACTERS].rsplit(" ", 1)[0] + "…"
         return text if words(text) else ""
+
+    def _draft_of(self, family: Family, template: Template) -> Draft:
+        template, matches = self._widened(family, template)
+        versions = self._versions_within(family, template, matches)
+        taken_in = {h for each in versions if each.template for h in self._matches(each.template)}
+        draft = Draft(template, self._count(matches), self._count(taken_in & matches.keys()))
+        for version in () if self._snapshot.fingerprint.request.prompt else versions:
+            if version.template and _has_several_customers(version):
+                apart = self._draft_of(version, version.template)
+                return apart._replace(passed_over=draft.traces_matched - draft.taken_in)
+        return draft
+
+    def _widened(self, family: Family, template: Template) -> tuple[Template, dict[str, int]]:
+        """A rare value, such as a third plan, may not be in the sample."""
+        matches, samples = self._matches(template), self._samples
+        for _ in range(REDRAFTS):
+            samples = self._with(samples, self.traces.keys() - matches)
+            wider = next(f for f in families(samples) if f.has(family.members[0].text)).template
+            if not wider or wider == template or len(more := self._matches(wider)) <= len(matches):
+                break
+            template, matches = wider, more
+        return template, matches
+
+    def _versions_within(
+        self, family: Family, template: Template, matches: dict[str, int]
+    ) -> list[Family]:
+        """Families with more fixed text, which the template would take for values."""
+        usual = max(_spanning(template.match(member.text) or ()) for member in family.members)
+        unusual = [prompt_hash for prompt_hash, spanning in matches.items() if spanning > usual]
+        return [
+            other
+            for other in families(self._with(self._samples, unusual))
+            if other.template
+            and other.template.fixed_characters > template.fixed_characters
+            and other.fits(template)
+            and not any(family.has(member.text) for member in other.members)
+        ]
 
     @cached_property
     def _studied(self) -> Family:
@@ -135,8 +180,31 @@ class PromptFamilies:
     def _sample(self, prompt_hash: str, weight: int) -> Sample:
         return Sample(plain(self._snapshot.prompt(prompt_hash)), self.traces[prompt_hash], weight)
 
-    def _missed(self, template: Template) -> list[str]:
-        return sorted(h for h in self.traces if template.match(self._snapshot.prompt(h)) is None)
+    def _with(self, samples: Sequence[Sample], hashes: Iterable[str]) -> tuple[Sample, ...]:
+        return _merged([*samples, *(self._sample(h, 0) for h in sorted(hashes)[:SAMPLED])])
+
+    def _matches(self, template: Template) -> dict[str, int]:
+        """Each prompt of the snapshot that matches, and how many of its values span lines."""
+        found = ((h, template.match(self._snapshot.prompt(h))) for h in self.traces)
+        return {h: _spanning(values) for h, values in found if values is not None}
+
+    def _count(self, hashes: Iterable[str]) -> int:
+        return sum(map(self.traces.__getitem__, hashes))
+
+
+def _spanning(values: Values) -> int:
+    return sum("\n" in value for _, value in values)
+
+
+def _has_several_customers(family: Family) -> bool:
+    """A line that comes with one customer only, whatever the day, is a note and not a rule."""
+    if not family.varies or not (template := family.template):
+        return False
+    found = Counter(
+        name for name, _ in {v for m in family.members for v in template.match(m.text) or ()}
+    )
+    differ = [count > 1 for name, count in found.items() if not name.startswith("date")]
+    return all(differ) or 2 * sum(differ) > len(differ)
 
 
 def _merged(samples: Sequence[Sample]) -> tuple[Sample, ...]:

@@ -24,7 +24,7 @@ from kitaru2tracegrad.tracegrad.contract import (
     text_hash,
     to_json,
 )
-from kitaru2tracegrad.tracegrad.prompts import selector
+from kitaru2tracegrad.tracegrad.prompts import label_matcher
 
 ReasonT = TypeVar("ReasonT", bound=Reason)
 
@@ -47,7 +47,7 @@ class PromptChoice:
 
     def __init__(self, request: Selection) -> None:
         self._template = request.template
-        self._fits = selector(request.prompt) if request.prompt else None
+        self._fits = label_matcher(request.prompt) if request.prompt else None
         self._fitting: dict[str, bool] = {}
         self._first: str | None = None
 

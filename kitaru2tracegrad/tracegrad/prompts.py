@@ -26,13 +26,13 @@ def prompt_label(argument: str) -> str:
     return text_label(read_text(Path(argument), UserError.USAGE, remedy))
 
 
-def selector(label: str | None) -> Callable[[str], bool]:
+def label_matcher(label: str) -> Callable[[str], bool]:
     """A test of each distinct prompt's text. It refuses a prefix that fits two hashes."""
     fitting: list[str] = []
 
     def is_selected(prompt: str) -> bool:
-        if label is None or label.startswith(TEXT_LABEL):
-            return label in (None, text_label(prompt))
+        if label.startswith(TEXT_LABEL):
+            return label == text_label(prompt)
         if not (prompt_hash := text_hash(prompt)).startswith(label):
             return False
         fitting.append(prompt_hash)

@@ -80,6 +80,24 @@ def test_from_a_batch_of_one_to_a_template(cli, agent, judged, snap, tmp_path):
     assert "No trace ran with a rendering" in too_soon and names_in(too_soon) == []
 
 
+def test_two_versions_that_one_template_would_merge(cli, agent, judged, snap, tmp_path):
+    ruled = "You are the support agent.\nCustomer: {name}\nNever promise a refund.\nBe brief."
+    plain = ruled.replace("Never promise a refund.\n", "")
+    prompts = rendered(ruled, 3) + rendered(plain, 5, start=3)
+    members = [judged(agent_run("Q", "A", prompt)) for prompt in prompts]
+    cli.export(agent.add_cohort(members))
+
+    advice = cli.run("init", "snap").stderr.splitlines()
+    _, *export = shlex.split(next(line for line in advice if "kitaru2tracegrad export" in line))
+    assert "two versions" not in cli.run(*export).stderr
+    assert [trace["trace_id"] for trace in traces_in(snap)] == members[:3]
+
+    (tmp_path / "prompt.md").write_text(plain)
+    report = " ".join(cli.run(*export).stderr.split())
+    assert "{name} ends in the same extra line in 3 of 8 traces" in report
+    assert names_in(report) == [] and "refund" not in report
+
+
 def export_with(arguments, flag, value):
     index = arguments.index(flag) + 1
     return [*arguments[:index], value, *arguments[index + 1 :]]

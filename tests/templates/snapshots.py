@@ -2,6 +2,7 @@
 
 import io
 from contextlib import ExitStack
+from itertools import repeat
 
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
@@ -10,9 +11,9 @@ from kitaru2tracegrad.snapshot.write import Outcome, write_snapshot
 from tests.snapshot.test_write import PROVENANCE, trace
 
 
-def snapshot_of(prompts, **request):
+def snapshot_of(prompts, inputs=None, **request):
     files = {name: io.BytesIO() for name in format.ALL_FILES}
-    _write(files, prompts, request)
+    _write(files, prompts, request, inputs)
     return verified(files, "memory")
 
 
@@ -25,8 +26,12 @@ def save_snapshot(folder, prompts, **request):
         _write(files, prompts, request)
 
 
-def _write(files, prompts, request):
-    made = PROVENANCE.model_copy(update={"request": PROVENANCE.request.model_copy(update=request)})
-    sessions = enumerate(prompts, start=1)
-    outcomes = (Outcome(Session(f"s{n}", n, "", ""), trace(each), True) for n, each in sessions)
+def _write(files, prompts, request, inputs=None):
+    done = request.pop("sessions_done", 0)
+    asked = PROVENANCE.request.model_copy(update=request)
+    made = PROVENANCE.model_copy(update={"request": asked, "sessions_done": done})
+    outcomes = (
+        Outcome(Session(f"s{n}", n, "", ""), trace(prompt, text=text), True)
+        for n, (prompt, text) in enumerate(zip(prompts, inputs or repeat("text"), strict=False), 1)
+    )
     write_snapshot(files, made, outcomes)

@@ -7,6 +7,7 @@ import unicodedata
 import pytest
 
 from kitaru2tracegrad.export.prompt_check import why_none_is_selected
+from kitaru2tracegrad.snapshot.prompt_summary import prompt_versions
 from kitaru2tracegrad.tracegrad.prompts import text_label
 from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.cli import hash_of
@@ -130,3 +131,99 @@ def test_a_template_that_matches_nothing_is_held_against_the_nearest_prompt():
 def test_a_template_given_to_prompt_is_sent_to_the_other_flag():
     snapshot = snapshot_of(rendered(TEMPLATE), prompt=text_label(TEMPLATE))
     assert "--template" in why_none_is_selected(snapshot, None)[-1]
+
+
+def said_by_init(offline):
+    return " ".join(offline.run("init", "snap").stderr.split())
+
+
+def test_init_counts_the_versions_that_one_template_would_merge(offline, snap, tmp_path):
+    ruled = RULES + "Name: {name}\nNever promise a refund."
+    save_snapshot(snap, rendered(ruled, 8) + rendered(RULES + "Name: {name}", 12, start=8))
+    said = said_by_init(offline)
+    assert "matches 8 of 20 traces" in said and "less text has 12 traces" in said
+    assert (tmp_path / "prompt.md").read_text() == ruled + "\n"
+
+
+def test_init_drafts_the_version_that_prompt_chose_and_warns(offline, snap):
+    prompts = rendered(RULES + "Name: {name}") + rendered(RULES + "Name: {name}\nSmile.", 8, 12)
+    save_snapshot(snap, prompts, prompt=hash_of(prompts[0]))
+    assert "warning: 8 of the 20 have more text" in said_by_init(offline)
+
+
+HELPING = "You are helping {name} at Acme Bank.\nBe brief."
+CONTACT = RULES + "Name: {name} ({email}, {phone})"
+
+
+@pytest.mark.parametrize(
+    ("template", "customers", "is_chosen"),
+    [(CONTACT, 5, True), (CONTACT, 2, False), (HELPING, 2, False), (HELPING, 2, True)],
+)
+def test_init_drafts_where_customers_came_back(
+    offline, snap, tmp_path, template, customers, is_chosen
+):
+    prompts = rendered(template, customers) * 6
+    save_snapshot(snap, prompts, prompt=hash_of(prompts[0]) if is_chosen else None)
+    assert "warning" not in said_by_init(offline)
+    assert (tmp_path / "prompt.md").read_text() == template + "\n"
+
+
+@pytest.mark.parametrize(
+    ("prompts", "line"),
+    [
+        (rendered(CONTACT, 1) * 12, 4),
+        (rendered(HELPING, 1) * 12, 1),
+        (rendered(RULES + "Call them on {phone}.", 1) * 12, 4),
+        (rendered(RULES + "{name} owes us money.", 2) * 6, 4),
+        (rendered("Today is {date}.\n" + RULES + "Write to maya@example.com."), 5),
+    ],
+)
+def test_init_names_the_lines_that_the_report_masks(offline, snap, prompts, line):
+    save_snapshot(snap, prompts)
+    said = said_by_init(offline)
+    assert f"may hold a customer's name, address or other values, on line {line}." in said
+    assert names_in(said + offline.run("show", "snap").stdout) == []
+
+
+@pytest.mark.parametrize("older", [("", ""), ("80", "60"), ("Be brief.", "Always be polite.")])
+def test_a_fixed_prompt_with_the_companys_address_is_written_as_it_is(
+    offline, snap, tmp_path, older
+):
+    prompt = RULES + "You are helping Acme customers since 2020-01-02. Write to help@acme.example. "
+    save_snapshot(snap, [prompt] * 5 + [prompt.replace(*older)] * 3)
+    assert "warning" not in said_by_init(offline)
+    assert (tmp_path / "prompt.md").read_bytes() == prompt.encode()
+
+
+@pytest.mark.parametrize("prompts", [rendered(TEMPLATE), [RULES] * 2])
+@pytest.mark.parametrize("done", [0, 3])
+def test_init_remembers_that_a_ledger_was_used(offline, snap, prompts, done):
+    save_snapshot(snap, prompts, sessions_done=done)
+    said = said_by_init(offline)
+    assert ("kitaru2tracegrad done snap --ledger FILE" in said) == bool(done)
+    assert ("`--ledger FILE` to that export" in said) == (bool(done) and "draft" in said)
+
+
+@pytest.mark.parametrize(
+    ("values", "traces"),
+    [
+        (["Ada", "Tom\nBe kind.", "Leo\nBe kind.", "Sara\nBe calm.\nBe kind."], [3]),
+        (["", "Tom\nBe kind.", "Leo\nBe kind.", "Ines\nWave.", "Chen\nWave."], [2]),
+        (["Tom\nBe kind.", "Leo\nBe kind."], []),
+        (["Ada", "Tom\nBe kind."], []),
+        (["Ada", "Tom\nIn stock.", "Leo\nIn stock.", "Ines\nSold.", "Chen\nLate."], []),
+    ],
+)
+def test_values_that_end_in_one_extra_line_are_counted(values, traces):
+    inputs = [f"[prompt value name] {v}\n[prompt value id] 1\n[turn 1] Hi\nBye" for v in values]
+    snapshot = snapshot_of([TEMPLATE] * len(values), inputs, template=hash_of(TEMPLATE))
+    [version] = prompt_versions(snapshot)
+    assert [(x.placeholder, x.traces) for x in version.extra_lines] == [("name", n) for n in traces]
+
+
+def test_show_is_short_where_each_session_has_its_own_detail(offline, snap):
+    prompts = [TEMPLATE, *rendered(RULES + "{id}", 100), *[RULES] * 20]
+    save_snapshot(snap, prompts, template=hash_of(TEMPLATE))
+    shown = offline.run("show", "snap", "prompt-not-selected").stdout
+    assert len(shown.splitlines()) < 25 and hash_of(RULES)[7:15] in shown
+    assert "98 other details" in shown and shown.count("#") == 120

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
 from kitaru2tracegrad.snapshot.prompt_summary import prompt_versions, varying_lines
+from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.programs import ROOT
 from tests.templates.snapshots import snapshot_of
 
@@ -169,3 +170,43 @@ def test_a_draft_matches_its_family_and_nothing_shown_has_a_customers_name(piece
     assert all(family.template.match(member.text) is not None for member in family.members)
     shown = family.template.text + str(reported(prompts))
     assert not re.search("|".join([*FIRST, *LAST, "example"]), shown)
+
+
+@pytest.mark.parametrize(
+    ("start", "rule", "end"),
+    [
+        ("Name: {name}", "\nNever promise a refund.", "\nBe kind."),
+        ("Name: {name}", "\nNo refunds.", ""),
+        ("Id: {id}.", " Never promise a refund.", ""),
+        ("## Sources\n{xml}", "\nNo refunds.", ""),
+        ("Name: {name}\nNotes:{notes}", "\nNo refunds.", ""),
+        ("Context:\n{context}", "\nNever promise a refund.", ""),
+        ("Articles:\n{articles}", "\nNever promise a refund.", ""),
+    ],
+)
+@pytest.mark.parametrize(("ruled", "plain"), [(8, 12), (120, 80)])
+def test_the_draft_is_the_version_that_takes_in_no_other(start, rule, end, ruled, plain):
+    prompts = rendered(RULES + start + rule + end, ruled)
+    prompts += rendered(RULES + start + end, plain, start=ruled)
+    draft = PromptFamilies(snapshot_of(prompts)).draft(forced=False)
+    text = RULES + start.replace("xml", "sources") + rule + end
+    assert draft == (Template(text), ruled, 0, plain * (plain > ruled))
+
+
+def test_a_version_too_rare_for_the_sample_is_counted():
+    template = RULES + "Id: {id}"
+    prompts = rendered(template, 2000) + rendered(template + "\nNo refunds.", 1, start=2000)
+    assert PromptFamilies(snapshot_of(prompts)).draft(forced=False)[1:] == (2001, 1, 0)
+
+
+def test_a_line_that_one_customer_has_on_several_days_stays_out_of_the_draft():
+    template = RULES + "Date: {date}\nName: {name}"
+    noted = rendered(template.replace("{name}", "Zoe Park\nShe has diabetes."), 4, start=12)
+    draft = PromptFamilies(snapshot_of(rendered(template) + noted)).draft(forced=False)
+    assert draft == (Template(template), 16, 4, 0)
+
+
+def test_articles_that_come_sorted_are_no_rule():
+    pool = [f"{word} orders are {word.lower()} for {n} days." for n, word in enumerate(LAST)]
+    found = ["\n".join(sorted(random.Random(n).sample(pool, 3))) for n in range(30)]
+    assert drafted([f"{RULES}Id: {1000 + n}\nFound:\n{x}" for n, x in enumerate(found)])[1] == 30

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 from kitaru2tracegrad.errors import CommandFailed
 from kitaru2tracegrad.tracegrad import dialects
 from kitaru2tracegrad.tracegrad.drafting.alignment import Part, Varying, align
 from kitaru2tracegrad.tracegrad.drafting.places import Place, sharers
-from kitaru2tracegrad.tracegrad.drafting.words import DATE, EMAIL, tokens, words
+from kitaru2tracegrad.tracegrad.drafting.words import DATE, PERSON, is_personal, tokens, words
 from kitaru2tracegrad.tracegrad.template import Template, has_enough_letters
 
 # Fewer shared phrases of three words than this are chance.
@@ -56,6 +56,9 @@ class Family:
     def weight(self) -> int:
         return sum(member.weight for member in self.members)
 
+    def fits(self, template: Template) -> bool:
+        return all(template.match(member.text) is not None for member in self.members)
+
     @property
     def slots(self) -> list[str]:
         return [part.name for part in self.parts if isinstance(part, Slot)]
@@ -71,7 +74,7 @@ class Family:
             len(self.members) > 2
             or len(self.slots) > 1
             or {"date", "customer", "user"}.intersection(self.slots)
-            or len({tuple(EMAIL.findall(member.text)) for member in self.members}) > 1
+            or len({tuple(PERSON.findall(member.text)) for member in self.members}) > 1
             or any(member.traces == 1 for member in self.members)
         )
         return bool(len(self.members) > 1 and is_per_request and self.slots and self.template)
@@ -92,7 +95,7 @@ class Family:
             for part in self.parts
         ]
         lines = self._write(parts).split("\n")
-        return "\n".join(_conceal(x, known) if EMAIL.search(x) else x for x in lines)
+        return "\n".join(_conceal(x, known) if is_personal(x) else x for x in lines)
 
     def lines_with_slots(self) -> list[str]:
         """Each from shortly before its first placeholder."""
@@ -189,19 +192,29 @@ def _is_mostly_swallowed(fixed: str, values: Collection[Place]) -> bool:
 
 def _own_instructions(place: Place) -> frozenset[int] | None:
     """The prompts that share a passage within a value, unless it is one of several retrieved."""
-    lines = [text.rstrip("\n").split("\n") for text in place.texts]
-    [(last, count)] = Counter(each[-1] for each in lines).most_common(1)
-    is_rule = len(words(last)) > 3 and "".join(place.texts).count(last) == count
-    ends_so = frozenset(index for index, each in enumerate(lines) if each[-1] == last)
-    rests = {tuple(lines[index][:-1]) for index in ends_so}
-    if is_rule and len(lines) / 2 < count < len(lines) and len(rests) > 2:
+    if ends_so := _closing_rule(place.texts):
         return ends_so
     if place.is_introduced:
         return None
     counts = {s: n for s, n in sharers(place.texts).items() if n >= MIN_PHRASES}
     largest = max(counts, key=lambda s: counts[s] * len(s), default=frozenset())
     is_apart = all(s <= largest or s >= largest or s.isdisjoint(largest) for s in counts)
-    return largest if is_apart and len(largest) > max(2, len(lines) / 4) else None
+    return largest if is_apart and len(largest) > max(2, len(place.texts) / 4) else None
+
+
+def _closing_rule(texts: Sequence[str]) -> frozenset[int] | None:
+    """The texts that end in one sentence, if it is no article that happens to rank last."""
+    endings = [re.split(r"\n|(?<=[.!?\d]) (?=[A-Z])", text.rstrip("\n"))[-1] for text in texts]
+    lines = [text.rstrip("\n").count("\n") for text in texts]
+    for (last, count), (_, rival) in permutations(Counter(endings).most_common(2), 2):
+        ends_so = frozenset(index for index, ending in enumerate(endings) if ending == last)
+        longest_other = max(n for index, n in enumerate(lines) if index not in ends_so)
+        is_extra = all(lines[index] > longest_other for index in ends_so)
+        stands_out = count > min(len(texts) / 2, 3 * rival) and len(words(last)) > 3
+        is_only_last = "".join(texts).count(last) == count
+        if (is_extra or stands_out) and is_only_last and len({texts[i] for i in ends_so}) > 2:
+            return ends_so
+    return None
 
 
 def _with_slots(parts: Sequence[Part], values: dict[int, Place]) -> tuple[str | Slot, ...]:

@@ -14,6 +14,14 @@ DATE = re.compile(
 EMAIL = re.compile(r"(?<![\w.+'-])[\w.+'-]++@[\w-]++(?:\.[\w-]++)+")
 URL = re.compile(r"https?://[^\s<>\"')\]]*[\w/]")
 PHONE = re.compile(r"(?:\+\d{1,3} ?)?(?:\(\d{1,4}\) ?|\d{1,4}[ -])\d{2,4}(?:[ -]?\d{2,4}){1,3}\b")
+# A mailbox that is no company's front desk, or a name where a prompt says whom it serves.
+PERSON = re.compile(
+    r"(?!(?i:support|help|helpdesk|info|contact|hello|sales|billing|service|care|team|privacy)@)"
+    rf"{EMAIL.pattern}"
+    r"|\b(?i:(?:customer|client|user|patient|name)\**:\**|helping|assisting|serving"
+    r"|(?:talking|speaking|chatting) (?:to|with))(?: [A-ZÀ-Þ][\w'’-]++){1,4}+"
+    r"(?=[^\w ]|$| \W| (?:at|from|on|today|who|with)\b)"
+)
 
 # Chinese and Japanese have no spaces, so each character counts as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -31,6 +39,12 @@ def tokens(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     return re.findall(rf"[^\W{_UNSPACED}]+|\w", text)
+
+
+def is_personal(line: str) -> bool:
+    """Whether a line could be one customer's, however many prompts have it."""
+    numbers = PHONE.findall(DATE.sub("", line))
+    return bool(PERSON.search(line)) or any(sum(map(str.isdigit, n)) > 7 for n in numbers)
 
 
 def has_letters(text: str) -> bool:

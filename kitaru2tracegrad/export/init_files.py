@@ -1,4 +1,4 @@
-"""The two files that tracegrad needs beside a snapshot."""
+"""What `init` writes: the two files that tracegrad needs beside a snapshot."""
 
 import os
 from contextlib import ExitStack
@@ -16,7 +16,7 @@ from kitaru2tracegrad.snapshot.folder import open_snapshot
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.prompt_families import Draft, PromptFamilies
 from kitaru2tracegrad.tracegrad.contract import Manifest, to_json
-from kitaru2tracegrad.tracegrad.drafting.words import EMAIL
+from kitaru2tracegrad.tracegrad.drafting.words import is_personal
 from kitaru2tracegrad.wording import command
 
 TEMPLATE = Path("prompt.md")
@@ -24,16 +24,20 @@ MANIFEST = Path("manifest.json")
 
 
 @dataclass(frozen=True)
-class Handover:
-    """`draft` is None where the batch's own prompt or template was written."""
+class Written:
+    """`draft` is None where the batch's own prompt or template was written.
+
+    `masked_lines` are the lines of the file that could be a customer's, by number.
+    """
 
     made: Fingerprint
     draft: Draft | None
+    masked_lines: list[int]
     traces_mapped: int
     in_batch: int
 
 
-def hand_over(folder: Path, *, as_template: bool) -> Handover:
+def write_init_files(folder: Path, *, as_template: bool) -> Written:
     """Write both files into the current folder, or neither."""
     with open_snapshot(folder) as snapshot:
         made, drops = snapshot.fingerprint, snapshot.drops
@@ -42,24 +46,23 @@ def hand_over(folder: Path, *, as_template: bool) -> Handover:
             raise CommandFailed(
                 BatchError.TOO_FEW_TRACES, message, remedy="Export a batch with traces first."
             )
-        draft = (
-            None if made.request.template else PromptFamilies(snapshot).draft(forced=as_template)
-        )
+        prompts = PromptFamilies(snapshot)
+        draft = None if made.request.template else prompts.draft(forced=as_template)
         if as_template and not draft and not made.request.template:
             message = f"the prompts in {folder} hold template logic, or share too little text"
             remedy = "Give the export your application's own template with `--template`."
             raise CommandFailed(UserError.TEMPLATE_INVALID, message, remedy=remedy)
         prompt = f"{draft.template.text}\n" if draft else snapshot.prompt(prompt_hash)
-    is_shared = made.request.template or drops.in_batch > 1 or (draft and draft.traces_matched > 1)
-    if not is_shared and EMAIL.search(prompt):
-        message = "only one trace has this prompt, so its email address could be a customer's"
+        masked = prompts.masked_lines(prompt)
+    if masked and (draft.traces_matched if draft else drops.in_batch) == 1 and is_personal(prompt):
+        message = "only one trace has this prompt, and it seems to name a customer"
         remedy = f"Export more sessions, or read it with `{command('show', folder, prompt_hash)}`."
         raise CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=remedy)
     judge = made.judge_fingerprint
     manifest = Manifest(template_file=str(TEMPLATE), engine="none", judge_fingerprint=judge)
     manifest_json = to_json(manifest.model_dump(exclude_unset=True), indent=True)
     _write_new({TEMPLATE: prompt.encode(), MANIFEST: manifest_json})
-    return Handover(made, draft, drops.traces_mapped, drops.in_batch)
+    return Written(made, draft, masked, drops.traces_mapped, drops.in_batch)
 
 
 def _write_new(contents: dict[Path, bytes]) -> None:
