@@ -105,7 +105,8 @@ class SourceReason(Reason):
     OUTPUT_UNAVAILABLE = (
         "output-unavailable",
         "No model call gave the answer: the last failed or called a tool, or its reply was unused.",
-        "Let the run end in a model's answer. A custom recorder must set `output_text_selector`.",
+        "`show` says which. A score for a text that no model wrote teaches tracegrad nothing. "
+        "A custom recorder must set `output_text_selector`.",
     )
     MULTI_TURN = (
         "multi-turn",

@@ -55,14 +55,17 @@ Parts = Sequence[Part]
 
 
 class Message(NamedTuple):
-    """Reasoning and commentary are not among its parts."""
+    """Reasoning and commentary are not among its parts. `author` is the name that it bears."""
 
     role: Role
     parts: Parts = ()
     ending: Ending = Ending.WHOLE
+    author: str | None = None
 
 
 Messages = Sequence[Message]
+# The author of an assistant's message that the application wrote itself.
+NO_MODEL = "<no model>"
 
 
 class ToolUse(NamedTuple):
@@ -87,7 +90,7 @@ class Returned:
 
     value: Any
     inputs: Any
-    is_truncated: Callable[[Any], bool]
+    is_truncated: Callable[[Any], bool] = lambda _: False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -112,6 +115,10 @@ class Unmappable(Exception):
 
     def __init__(self, reason: SourceReason, problem: str, **facts: Any) -> None:
         self.drop = Drop(reason, {"problem": problem, **facts})
+
+    @classmethod
+    def of(cls, drop: Drop) -> "Unmappable":
+        return cls(drop.reason, **drop.detail)
 
 
 def unrecorded(at: Origin, problem: str, **facts: Any) -> Part:

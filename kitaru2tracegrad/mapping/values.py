@@ -11,7 +11,13 @@ from kitaru2tracegrad.mapping.payloads import decoded
 
 # A text this long is not found within another by chance.
 DISTINCTIVE_CHARACTERS = 16
-LAYOUT = re.compile(r"</?\w+ ?/?>|[\s*_`#]+")
+LAYOUT = re.compile(r"</?\w+ ?/?>|(?<![^\n])- |\s|[*_`#]+")
+# The key under which an object holds the answer.
+ANSWER_KEY = re.compile(
+    r"(final|bot|agent|assistant)?_?(answer|reply)(_?text)?|final(_?(response|message|text))?"
+    r"|(bot|agent|assistant)_?(response|message)",
+    re.IGNORECASE,
+)
 FENCED = re.compile(r"```\w*+(.*)```", re.DOTALL)
 NUMERIC = re.compile(r"[-+.]*\d")
 TOKEN = re.compile(r"[\w:/.@#=+?&%-]*", re.ASCII)
@@ -77,10 +83,12 @@ def is_same(given: Any, result: Any) -> bool:
     `{"at": "2026-03-01T18:00"}` may come back as `{"at": "2026-03-01T18:00:00", "note": null}`.
     """
     if isinstance(given, dict):
-        return (
-            isinstance(result, dict)
-            and all(key in result and is_same(given[key], result[key]) for key in given)
-            and all(_may_be_default(result[key]) for key in result.keys() - given.keys())
+        if not isinstance(result, dict):
+            return False
+        if not given.keys() <= result.keys():
+            given, result = _by_plain_keys(given), _by_plain_keys(result)
+        return all(key in result and is_same(given[key], result[key]) for key in given) and all(
+            _may_be_default(result[key]) for key in result.keys() - given.keys()
         )
     if isinstance(given, list):
         is_as_long = isinstance(result, list) and len(result) == len(given)
@@ -88,6 +96,11 @@ def is_same(given: Any, result: Any) -> bool:
     return bool(given == result) or (
         not isinstance(result, dict | list) and _canonical(given) == _canonical(result)
     )
+
+
+def _by_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    """A field's alias is `replyText` where its name is `reply_text`."""
+    return {key.replace("_", "").lower(): value for key, value in fields.items()}
 
 
 def _may_be_default(value: Any) -> bool:

@@ -194,9 +194,9 @@ TOOL_AFTER = [call(), tool()]
             returning(A, call(), asks(Q2, A2, "later")),
             no_answer("the run returned an earlier call's reply"),
         ),
-        "every turn's reply": (
+        "the replies to two inputs that share no history": (
             returning({"first": A, "second": A2}, call(), asks(Q2, A2, "later")),
-            Trace(f"[turn 1] {Q}\n[turn 2] {Q2}", f"[turn 1] {A}\n[turn 2] {A2}"),
+            no_answer("the run returned the replies to several inputs"),
         ),
         "a failure after the reply that was returned": (
             returning(A, call(), call(outputs=None, name="later", status="failed")),

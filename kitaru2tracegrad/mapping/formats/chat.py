@@ -11,7 +11,7 @@ from kitaru2tracegrad.mapping.formats.translator import (
     said_by,
 )
 from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Part, Role
-from kitaru2tracegrad.mapping.payloads import first_key
+from kitaru2tracegrad.mapping.payloads import first_key, text_at
 from kitaru2tracegrad.mapping.reading import Origin
 
 PROMPT_KEYS = (
@@ -23,6 +23,7 @@ PROMPT_KEYS = (
     "systemInstruction",
     "preamble",
 )
+EXAMPLE_NAMES = ("example_user", "example_assistant")
 
 
 def message(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
@@ -41,9 +42,11 @@ def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> li
     """A message's body. LangChain keeps some of it under `additional_kwargs`."""
     extras = fields.get("additional_kwargs")
     extras = extras if isinstance(extras, dict) else {}
-    if extras.get("lc_source") == "summarization":
+    name = text_at(fields, "name")
+    if extras.get("lc_source") == "summarization" or _is_nested_history(fields.get("content")):
         return [Message(Role.HELD)]
-    if fields.get("phase") == "commentary":
+    is_example = fields.get("example") or (name in EXAMPLE_NAMES and role != "system")
+    if is_example or fields.get("phase") == "commentary":
         return []
     key = first_key(fields, "parts", "blocks", "content")
     parts = translator.content(fields.get(key), at.at(key))
@@ -56,13 +59,18 @@ def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> li
     for holder, where in holders:
         if holder.get("refusal"):
             parts.append(translator.text(holder["refusal"], where.at("refusal")))
-        for name in ("tool_calls", "toolCalls", "function_call"):
-            if not calls and holder.get(name):
-                calls = tool_calls(holder[name], where.at(name))
+        for key in ("tool_calls", "toolCalls", "function_call"):
+            if not calls and holder.get(key):
+                calls = tool_calls(holder[key], where.at(key))
     ending = ending_in(fields, fields.get("response_metadata"))
     if fields.get("invalid_tool_calls"):
         ending = Ending.FAILED
-    return said_by(role, with_tool_calls(parts, calls), at, ending)
+    return said_by(role, with_tool_calls(parts, calls), at, ending, name)
+
+
+def _is_nested_history(content: object) -> bool:
+    """What the OpenAI Agents SDK puts for the conversation, under `nest_handoff_history`."""
+    return isinstance(content, str) and content.startswith("For context, here is the conversation")
 
 
 def choice(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:

@@ -8,7 +8,7 @@ from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_result
 from kitaru2tracegrad.mapping.formats.endings import ending_in
 from kitaru2tracegrad.mapping.formats.translator import ROLES, Fields, Format, Translator, said_by
 from kitaru2tracegrad.mapping.model import Kind, Message, Part, Role
-from kitaru2tracegrad.mapping.payloads import decoded
+from kitaru2tracegrad.mapping.payloads import decoded, text_at
 from kitaru2tracegrad.mapping.reading import Origin
 
 NUMBERED = re.compile(r"(\d{1,9})\.(.+)")
@@ -60,7 +60,13 @@ def message(flat: Flat, translator: Translator, default_role: str = "") -> list[
     if any(key.startswith("function_call") for key in fields):
         calls.append(Part(Kind.TOOL_CALL, flat.at))
     said = [part for part in parts if part.kind is not Kind.TOOL_CALL]
-    return said_by(role, said + calls if calls else parts, flat.origin("role"), ending_in(fields))
+    return said_by(
+        role,
+        said + calls if calls else parts,
+        flat.origin("role"),
+        ending_in(fields),
+        text_at(fields, "name"),
+    )
 
 
 def _content(value: Any, at: Origin, translator: Translator) -> list[Part]:

@@ -13,7 +13,10 @@ ATTACHMENTS = ("image-url", "audio-url", "video-url", "document-url", "binary", 
 ANSWER_TAKEN = "Final result processed."
 
 
-def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+def request(
+    fields: Fields, at: Origin, translator: Translator, *, opens_a_run: bool = False
+) -> list[Message] | None:
+    """After a tool's result, a user prompt is that tool's extra content, unless it opens a run."""
     if fields.get("kind") != "request" or not isinstance(fields.get("parts"), list):
         return None
     messages: list[Message] = []
@@ -25,8 +28,11 @@ def request(fields: Fields, at: Origin, translator: Translator) -> list[Message]
             case {"part_kind": "tool-return" | "retry-prompt"}:
                 results.append(tool_result(part, where))
             case {"part_kind": "user-prompt", "content": content}:
-                # A tool's extra content is a user prompt too.
-                if results and all(result.value != ANSWER_TAKEN for result in results):
+                if (
+                    results
+                    and not opens_a_run
+                    and all(result.value != ANSWER_TAKEN for result in results)
+                ):
                     results.append(tool_result(part, where)._replace(tool=results[-1].tool))
                 else:
                     asked += user_content(content, where.at("content"), translator)

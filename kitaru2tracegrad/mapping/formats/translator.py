@@ -125,9 +125,11 @@ def unknown(payload: Any, at: Origin) -> list[Message]:
     return [Message(Role.UNKNOWN, [Part(Kind.UNKNOWN, at, payload)])]
 
 
-def said_by(role: str, parts: Parts, at: Origin, ending: Ending = Ending.WHOLE) -> list[Message]:
+def said_by(
+    role: str, parts: Parts, at: Origin, ending: Ending = Ending.WHOLE, author: str | None = None
+) -> list[Message]:
     known = ROLES.get(role.lower())
-    return [Message(known, parts, ending)] if known else unknown(role, at)
+    return [Message(known, parts, ending, author)] if known else unknown(role, at)
 
 
 def ended(messages: Sequence[Message], ending: Ending) -> list[Message]:

@@ -8,6 +8,7 @@ from kitaru2tracegrad.mapping.formats.langchain import LANGCHAIN
 from kitaru2tracegrad.mapping.formats.translator import Translator, said_by
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import (
+    NO_MODEL,
     Call,
     Kind,
     Message,
@@ -50,10 +51,17 @@ TRANSLATOR = Translator(LANGCHAIN, CHAT, is_truncated=_is_truncated)
 
 
 class State(NamedTuple):
-    """The conversation when the run ended, for a graph that keeps one under `messages`."""
+    """The conversation at one moment, for a graph that keeps one under `messages`.
+
+    `unsigned` has the `id()` of each assistant's message that shows no sign of a model.
+    """
 
     messages: Messages
     by_id: dict[str, Message]
+    unsigned: set[int]
+
+
+NO_STATE = State((), {}, set())
 
 
 def runs(graph: Graph) -> list[Run]:
@@ -64,17 +72,24 @@ def runs(graph: Graph) -> list[Run]:
     if member(top.metadata, "dropped_nodes") or member(top.metadata, "dropped_bytes"):
         problem = "the adapter left out some of the run's nodes"
         raise Unmappable(SourceReason.PAYLOAD_TRUNCATED, problem, node=top.id)
-    state = _final_state(top)
+    state = _state(top, "outputs") if not member(top.metadata, "recording_truncated") else NO_STATE
     calls = calls_of(graph, nodes, lambda node: _exchange(node, state))
     structured = member(top.outputs, "structured_response")
-    if state.messages:
+    # A graph may keep `messages` and yet answer under another key.
+    converses = bool(state.messages) and any(m.role is not Role.USER for m in state.messages[-2:])
+    if converses:
         calls = _without_side_calls(calls, state, has_structure=structured is not None)
     if not calls:
         return []
     invoked_on = _messages(*payload(top, "inputs", "messages"))
+    opening = _state(next(iter(graph.children[top.id]), top), "inputs")
     has_question = any(message.role is Role.USER for message in invoked_on)
-    given = _conversation(invoked_on, state) if has_question else _sole_question(top, calls[0])
-    result = top.outputs if state.messages else _last_word(graph, top, calls)
+    given = (
+        _conversation(invoked_on, opening, state, calls[-1])
+        if has_question
+        else _sole_question(top, calls[0])
+    )
+    result = top.outputs if converses else _last_word(graph, top, calls)
     returned = Returned(state_result(result, TRANSLATOR), top.inputs, _is_truncated)
     is_paused = bool(member(top.metadata, "interrupted"))
     return [Run(calls, given, returned, [structured], has_question or bool(given), is_paused)]
@@ -91,6 +106,7 @@ def _exchange(node: Node, state: State) -> Exchange:
         tool_calls = [part for part in written.parts if part.kind is Kind.TOOL_CALL]
         if all(part.kind is not Kind.TOOL_CALL for message in reply for part in message.parts):
             reply.append(written._replace(parts=tool_calls))
+        reply = [message._replace(author=written.author) for message in reply]
     return request, reply
 
 
@@ -101,13 +117,19 @@ def _reply_id(node: Node) -> str:
     return ""
 
 
-def _final_state(top: Node) -> State:
-    items, at = payload(top, "outputs", "messages")
-    if not isinstance(items, list) or member(top.metadata, "recording_truncated"):
-        return State((), {})
-    read = [(member(item, "id"), _message(item, at.at(i))) for i, item in enumerate(items)]
-    by_id = {key: found[0] for key, found in read if found and key and isinstance(key, str)}
-    return State([message for _, found in read for message in found], by_id)
+def _state(node: Node, field: str) -> State:
+    items, at = payload(node, field, "messages")
+    if not isinstance(items, list):
+        return NO_STATE
+    read = [(item, m) for i, item in enumerate(items) for m in _message(item, at.at(i))]
+    by_id = {key: m for item, m in read if isinstance(key := member(item, "id"), str) and key}
+    unsigned = {id(m) for item, m in read if m.role is Role.ASSISTANT and not _is_a_models(item)}
+    return State([message for _, message in read], by_id, unsigned)
+
+
+def _is_a_models(item: Any) -> bool:
+    has_its_id = str(member(item, "id")).startswith(("lc_run-", "run-"))
+    return has_its_id or any(member(item, key) for key in ("response_metadata", "tool_calls"))
 
 
 def _messages(items: Any, at: Origin) -> list[Message]:
@@ -145,30 +167,55 @@ def _without_side_calls(calls: list[Call], state: State, *, has_structure: bool)
     return [call for call in calls if not is_aside(call)]
 
 
-def _conversation(invoked_on: Messages, state: State) -> Messages:
+def _conversation(invoked_on: Messages, opening: State, final: State, last: Call) -> Messages:
     """Up to the user's words: a call may see them inside a template, or with more after them."""
-    if not state.messages:
+    if not final.messages:
         return invoked_on
     question = [text_of(message.parts) for message in invoked_on if message.role is Role.USER][-1]
-    ends = [
-        index + 1
-        for index, message in enumerate(state.messages)
-        if message.role is Role.USER and text_of(message.parts) == question
-    ]
+
+    def end_in(state: State) -> int:
+        asked = ((n, m) for n, m in enumerate(state.messages, start=1) if m.role is Role.USER)
+        return max((n for n, message in asked if text_of(message.parts) == question), default=0)
+
     # Where middleware redacted the input in the state, the raw one must not replace it.
-    if not ends:
+    if not (end := end_in(final)):
         return ()
-    # A checkpointer adds earlier turns to the state, and a summary takes them away.
-    return max(state.messages[: ends[-1]], invoked_on, key=len)
+    # A checkpointer adds earlier turns to the state, and a later step may take them away.
+    state = max(final, opening, key=end_in)
+    if len(invoked_on) >= end_in(state):
+        return invoked_on
+    # The graph's own steps name the user messages that they add.
+    steps = {message.author for message in final.messages[end:] if message.role is Role.USER} - {
+        None
+    }
+    reply = final.by_id.get(_reply_id(last.node))
+    unsigned = state.unsigned if reply and id(reply) not in final.unsigned else set()
+    return [
+        message._replace(author=NO_MODEL) if id(message) in unsigned else message
+        for message in state.messages[: end_in(state)]
+        if not (message.role is Role.USER and message.author in steps)
+    ]
 
 
 def _sole_question(top: Node, first: Call) -> Messages:
-    """`{"question": "Is it open?"}`, where the call saw those words inside a template."""
-    asked = [text_of(message.parts) for message in first.request if message.role is Role.USER]
-    for key in QUESTION_KEYS:
+    """`{"question": "Is it open?"}`, where the call saw those words inside a template.
+
+    Earlier messages of the call are history if the state has them, and else examples.
+    """
+    users = [index for index, message in enumerate(first.request) if message.role is Role.USER]
+    for key in QUESTION_KEYS if users else ():
         value, at = payload(top, "inputs", key)
-        if isinstance(value, str) and is_prose(value) and len(asked) == 1 and value in asked[0]:
-            return TRANSLATOR.user_text_or_messages(value, at)
+        if (
+            isinstance(value, str)
+            and is_prose(value)
+            and value in text_of(first.request[users[-1]].parts)
+        ):
+            kept = {item for item in within([top.inputs, top.outputs]) if isinstance(item, str)}
+            is_history = text_of(first.request[users[0]].parts) in kept
+            return [
+                *first.request[: users[-1] * is_history],
+                *TRANSLATOR.user_text_or_messages(value, at),
+            ]
     return ()
 
 

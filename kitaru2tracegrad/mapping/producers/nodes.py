@@ -54,6 +54,8 @@ def tool_uses(tools: Sequence[Node]) -> list[ToolUse]:
         match result.value:
             case {"kind": "tool_message", "payload": {"content": _}}:  # LangGraph's wrapping.
                 result = result.at("payload", "content")
+            case {"kind": "command", "payload": _}:  # A handoff, which holds the graph's state.
+                result = result._replace(value=None)
             case None if tool.error:
                 result = payload(tool, "error")
         call = Part(Kind.TOOL_CALL, Origin(tool.id, "/inputs"), tool.inputs, name)

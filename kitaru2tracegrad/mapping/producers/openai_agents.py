@@ -1,12 +1,23 @@
 """Kitaru's OpenAI Agents adapter."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats.chat import CHAT
 from kitaru2tracegrad.mapping.formats.responses import RESPONSES
 from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.model import Message, Returned, Role, Run, Unmappable, unrecorded
+from kitaru2tracegrad.mapping.model import (
+    Call,
+    Message,
+    Messages,
+    Returned,
+    Role,
+    Run,
+    Unmappable,
+    text_of,
+    unrecorded,
+)
 from kitaru2tracegrad.mapping.payloads import member, payload
 from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
 from kitaru2tracegrad.reasons import SourceReason
@@ -49,5 +60,20 @@ def runs(graph: Graph) -> list[Run]:
     for calls in by_run(graph, calls_of(graph, nodes, exchange)):
         top = graph.top(calls[0].node)
         returned = Returned(top.outputs, top.inputs, _is_truncated) if top.type == "span" else None
-        found.append(Run(calls, returned=returned, one_input=True))
+        found.append(Run(calls, _given(top, calls), returned, one_input=True))
     return found
+
+
+def _given(top: Node, calls: Sequence[Call]) -> Messages:
+    """The run's input, where a filter trimmed the history or a handoff nested it in a summary."""
+    given = TRANSLATOR.user_text_or_messages(*payload(top, "inputs")) if top.type == "span" else []
+    asked, seen = _questions(given), _questions(calls[0].request)
+    is_nested = any(message.role is Role.HELD for message in calls[-1].request)
+    is_wanted = len(asked) > len(seen) or (is_nested and len(asked) == len(seen))
+    # If a filter changed the user's words, as to redact them, the raw ones must not come back.
+    is_same = seen[-1:] == asked[-1:] and all(message.role is not Role.UNKNOWN for message in given)
+    return given if is_wanted and is_same else ()
+
+
+def _questions(messages: Messages) -> list[str]:
+    return [text_of(message.parts) for message in messages if message.role is Role.USER]

@@ -1,35 +1,43 @@
 """Kitaru's pydantic-ai adapter."""
 
-from kitaru2tracegrad.mapping.formats.pydantic_ai import PYDANTIC_AI, user_content
-from kitaru2tracegrad.mapping.formats.translator import Translator
-from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.model import Call, Message, Returned, Role, Run
-from kitaru2tracegrad.mapping.payloads import payload
-from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
-from kitaru2tracegrad.records import Node
+from itertools import pairwise
+from typing import Any
 
-TRANSLATOR = Translator(PYDANTIC_AI)
+from kitaru2tracegrad.mapping.formats import pydantic_ai
+from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator
+from kitaru2tracegrad.mapping.graph import Graph
+from kitaru2tracegrad.mapping.model import Call, Message, Returned, Run
+from kitaru2tracegrad.mapping.payloads import member, payload
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
+from kitaru2tracegrad.mapping.reading import Origin
+from kitaru2tracegrad.records import Node
 
 
 def runs(graph: Graph) -> list[Run]:
-    loop = ToolLoop(TRANSLATOR)
+    nodes = graph.root_calls()
+    openers = {id(item) for node in nodes[:1] for item in _openers(node, graph.top(node))}
+
+    def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+        return pydantic_ai.request(fields, at, translator, opens_a_run=id(fields) in openers)
+
+    loop = ToolLoop(Translator(Format(messages=[request, pydantic_ai.response])))
 
     def exchange(node: Node) -> Exchange:
-        request = loop.request(*payload(node, "inputs"))
-        return request, loop.reply(*payload(node, "outputs"))
+        return loop.request(*payload(node, "inputs")), loop.reply(*payload(node, "outputs"))
 
-    calls = calls_of(graph, graph.root_calls(), exchange)
+    calls = calls_of(graph, nodes, exchange)
     return [_run(graph.top(each[0].node), each) for each in by_run(graph, calls)]
+
+
+def _openers(first: Node, top: Node) -> list[Any]:
+    """The requests that may have a user's prompt beside the results of deferred tools."""
+    history = first.inputs if isinstance(first.inputs, list) else []
+    pairs = pairwise(history[:-1])
+    earlier = [item for before, item in pairs if member(item, "run_id") != member(before, "run_id")]
+    return earlier + history[-1:] * (top is not first and top.inputs is not None)
 
 
 def _run(top: Node, calls: list[Call]) -> Run:
     if top.type == "llm_call":
         return Run(calls, one_input=True)
-    given = []
-    request = calls[0].request
-    last = next((m for m in reversed(request) if m.role in (Role.USER, Role.TOOL)), None)
-    # Beside the results of deferred tools, the user's prompt looks like a tool's content.
-    if top.inputs is not None and last and last.role is Role.TOOL:
-        given = [*request, Message(Role.USER, user_content(*payload(top, "inputs"), TRANSLATOR))]
-    returned = Returned(top.outputs, top.inputs, TRANSLATOR.is_truncated)
-    return Run(calls, given, returned, [top.outputs], one_input=True)
+    return Run(calls, (), Returned(top.outputs, top.inputs), [top.outputs], one_input=True)

@@ -6,24 +6,28 @@ from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.model import Kind, Role, text_of
 from kitaru2tracegrad.mapping.payloads import member
 from kitaru2tracegrad.mapping.reading import Origin
+from kitaru2tracegrad.mapping.values import ANSWER_KEY
 
 NOWHERE = Origin("", "")
 
 
 def state_result(outputs: Any, translator: Translator) -> Any:
-    """Of `{"messages": [...]}` or a list of messages, the last one's text. Else `outputs`."""
-    structured = member(outputs, "structured_response")
+    """Of `{"messages": [...]}` or a list of messages, the closing one's text. Else `outputs`."""
     listed = outputs if isinstance(outputs, list) else member(outputs, "messages")
     if not isinstance(listed, list) or not listed:
         return outputs
-    last = listed[-1]
-    messages = translator.message(last, NOWHERE)
+    rest = {} if listed is outputs else {k: v for k, v in outputs.items() if k != "messages"}
+    if any(ANSWER_KEY.fullmatch(key) and isinstance(v, str) and v for key, v in rest.items()):
+        return rest
+    messages = translator.message(listed[-1], NOWHERE)
     if all(message.role is Role.UNKNOWN for message in messages):
-        return outputs if listed is outputs else last
+        return outputs if listed is outputs else listed[-1]
+    role, structured = messages[0].role, rest.get("structured_response")
+    if role is not Role.ASSISTANT and rest:
+        return rest if structured is None else structured
+    # A critic's verdict, added as a user's message, follows the answer.
+    if role is Role.USER and len(listed) > 1:
+        messages = translator.message(listed[-2], NOWHERE)
     parts = [part for message in messages for part in message.parts]
     closing: Any = text_of(parts) or [part.value for part in parts if part.kind is not Kind.MEDIA]
-    if structured is not None:
-        return [structured, closing] if messages[0].role is Role.ASSISTANT else structured
-    if messages[0].role is not Role.ASSISTANT and isinstance(outputs, dict) and len(outputs) > 1:
-        return {key: value for key, value in outputs.items() if key != "messages"}
-    return closing
+    return closing if structured is None else [structured, closing]

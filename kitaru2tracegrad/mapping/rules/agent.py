@@ -10,7 +10,7 @@ from kitaru2tracegrad.mapping.payloads import sketch
 from kitaru2tracegrad.mapping.rules.answer import Answer, answer_of
 from kitaru2tracegrad.mapping.rules.prompts import Prompt
 from kitaru2tracegrad.mapping.rules.steps import Step
-from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.reasons import Drop, SourceReason
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ def agent_of(runs: Sequence[Sequence[Step]], rule: PromptRule) -> Agent:
         _require_one_prompt(steps, agents)
     answer = answer_of(runs[-1])
     prompt = answer.step.prompt
-    if isinstance(prompt, Unmappable):
-        raise prompt
+    if isinstance(prompt, Drop):
+        raise Unmappable.of(prompt)
     _require_one_conversation(runs)
     answers = {answer.step.run: answer}
     for run in runs[:-1]:
@@ -49,8 +49,8 @@ def agent_of(runs: Sequence[Sequence[Step]], rule: PromptRule) -> Agent:
 
 
 def _require_one_prompt(steps: Sequence[Step], agents: Mapping[str | None, object]) -> None:
-    if unread := [step.prompt for step in steps if isinstance(step.prompt, Unmappable)]:
-        raise min(unread, key=lambda each: list(SourceReason).index(each.drop.reason))
+    if unread := [step.prompt for step in steps if isinstance(step.prompt, Drop)]:
+        raise Unmappable.of(min(unread, key=lambda each: list(SourceReason).index(each.reason)))
     if len(agents) > 1:
         nodes = {step.agent: step.call.node.id for step in reversed(steps)}
         problem = f"the root calls have {len(agents)} different prompts"

@@ -9,7 +9,7 @@ from kitaru2tracegrad.mapping.payloads import decoded, within
 from kitaru2tracegrad.mapping.rules.history import as_answer
 from kitaru2tracegrad.mapping.rules.result import Result, is_result_of
 from kitaru2tracegrad.mapping.rules.steps import Step
-from kitaru2tracegrad.mapping.values import Match, match_text, structure_in, wording
+from kitaru2tracegrad.mapping.values import Match, is_prose, match_text, structure_in, wording
 from kitaru2tracegrad.reasons import SourceReason
 
 # How many of a run's last calls are set against its result.
@@ -47,13 +47,16 @@ def answer_of(steps: Sequence[Step]) -> Answer:
         if (match := result.match(answer.value)) >= least
     ]
     if matched:
-        return _returned(steps, matched)
+        answer = _returned(steps, matched)
+        if not (result.names_the_answer or _is_structure(answer)):
+            _require_no_earlier_answer(steps, answer.step)
+        return answer
     answer = plain_answer(last)
     if ran := _tools_after(last):
         _withhold(last, "a tool ran after the last call", tools=ran[:5])
     if answer.value and result.is_other_than(answer.value):
         _withhold(last, "the run returned something else than the last call's reply")
-    if any(step.agent != last.agent and not step.goes_on for step in steps):
+    if any(step.agent != last.agent and (step.has_answered or not step.goes_on) for step in steps):
         problem = "several agents answered, and the record doesn't show whose reply was returned"
         raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, node=last.call.node.id)
     if len(steps) > 1 and _raced(steps[-2], last):
@@ -94,16 +97,34 @@ def _returned(steps: Sequence[Step], matched: Sequence[Matched]) -> Answer:
         )
         if is_as_good and is_apart and is_alternative:
             _withhold(step, "the run returned several replies to one input")
+        is_another_turn = len(step.history.turns) > 1 and not step.run.one_input
+        if (
+            is_as_good
+            and is_apart
+            and rival.answer.step.question != step.question
+            and not is_another_turn
+        ):
+            _withhold(step, "the run returned the replies to several inputs")
     for later in steps[steps.index(step) + 1 :]:
         if later.agent == step.agent and later.question != step.question:
             _withhold(later, "the run returned an earlier call's reply")
     return best.answer
 
 
+def _require_no_earlier_answer(steps: Sequence[Step], step: Step) -> None:
+    """`{"status": "sent", "qa": "Polite."}` has a closing side call's reply, and not the answer."""
+    for earlier in steps[: steps.index(step)]:
+        text = earlier.rounds[-1].text if earlier.has_answered else ""
+        if earlier.agent != step.agent and is_prose(text) and structure_in(text) is None:
+            problem = (
+                "several agents answered, and the result doesn't say which reply is the answer"
+            )
+            raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, node=step.call.node.id)
+
+
 def _raced(earlier: Step, last: Step) -> bool:
-    has_answered = earlier.ending <= Ending.CUT_OFF and any(each.text for each in earlier.rounds)
     is_asked_alike = (earlier.question, earlier.history.size) == (last.question, last.history.size)
-    return has_answered and is_asked_alike and last.overlaps(earlier)
+    return earlier.has_answered and is_asked_alike and last.overlaps(earlier)
 
 
 def _are_apart(one: Answer, other: Answer) -> bool:

@@ -1,5 +1,6 @@
 """Messages as turns and rounds, whether they are a call's request or its reply."""
 
+import re
 from dataclasses import dataclass, field
 
 from kitaru2tracegrad.mapping.formats.pydantic_ai import ANSWER_TAKEN
@@ -7,6 +8,7 @@ from kitaru2tracegrad.mapping.model import Kind, Messages, Part, Parts, Role, ha
 
 # What pydantic-ai and LangChain answer a tool call with, where its arguments were the answer.
 ANSWER_RECEIPTS = (ANSWER_TAKEN, "Returning structured response:")
+THOUGHTS = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -17,6 +19,7 @@ class Round:
     said: list[list[Part]] = field(default_factory=list)
     tool_calls: list[Part] = field(default_factory=list)
     results: list[Part] = field(default_factory=list)
+    author: str | None = None
 
     @property
     def uses_tools(self) -> bool:
@@ -74,7 +77,7 @@ def history_of(messages: Messages) -> History:
     opening: list[Round] = []
     turns: list[Asked] = []
     rounds, instructions, is_partial = opening, None, False
-    for role, parts, _ in messages:
+    for role, parts, _, author in messages:
         if role is Role.USER and rounds and _is_observation(parts, rounds[-1]):
             rounds[-1].results += (part._replace(kind=Kind.TOOL_RESULT) for part in parts)
         elif role is Role.USER:
@@ -91,7 +94,7 @@ def history_of(messages: Messages) -> History:
         elif role is Role.HELD:
             is_partial = True
         elif role is not Role.SYSTEM:
-            _add(rounds, parts, instructions)
+            _add(rounds, parts, instructions, author)
     return History(opening, turns, is_partial, text_of(turns[-1].question) if turns else "")
 
 
@@ -104,14 +107,16 @@ def _is_observation(parts: Parts, latest: Round) -> bool:
     return text_of(parts).startswith("Observation:") and "Action:" in latest.text
 
 
-def _add(rounds: list[Round], parts: Parts, instructions: Parts | None) -> None:
+def _add(
+    rounds: list[Round], parts: Parts, instructions: Parts | None, author: str | None = None
+) -> None:
     """A round is over once its tools have run, whether the agent ran them or the provider."""
     message: list[Part] = []
     for part in parts:
         if part.kind is Kind.TEXT and not part.value:
             continue
-        if not rounds or (part.kind is not Kind.TOOL_RESULT and _is_over(rounds[-1])):
-            rounds.append(Round(instructions))
+        if not rounds or (part.kind is not Kind.TOOL_RESULT and _is_over(rounds[-1], author)):
+            rounds.append(Round(instructions, author=author))
             message = []
         if part.kind is Kind.TOOL_RESULT:
             rounds[-1].results.append(part)
@@ -120,9 +125,18 @@ def _add(rounds: list[Round], parts: Parts, instructions: Parts | None) -> None:
         else:
             if not message:
                 rounds[-1].said.append(message)
-            message.append(part)
+            message.append(_without_thoughts(part))
 
 
-def _is_over(latest: Round) -> bool:
+def _without_thoughts(part: Part) -> Part:
+    """Open-weight models write their reasoning into the text."""
+    if part.kind is Kind.TEXT and (thoughts := THOUGHTS.match(part.value)):
+        return part._replace(value=part.value[thoughts.end() :])
+    return part
+
+
+def _is_over(latest: Round, author: str | None) -> bool:
+    if latest.author != author and not latest.tool_calls:
+        return True
     calls = latest.tool_calls
     return bool(latest.results or (calls and calls[0].kind is Kind.HOSTED_CALL is calls[-1].kind))

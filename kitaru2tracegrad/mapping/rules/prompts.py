@@ -14,6 +14,7 @@ from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.mapping.text.fields import Field, joined
 from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.tracegrad.template import Values
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +23,7 @@ class Prompt:
 
     text: str
     origins: tuple[Origin, ...]
-    values: tuple[tuple[str, str], ...] = ()
+    values: Values = ()
 
 
 def prompt_parts(request: Messages, instructions: Parts | None = None) -> list[Part]:
@@ -33,7 +34,7 @@ def prompt_parts(request: Messages, instructions: Parts | None = None) -> list[P
     prompt: list[Part] = []
     latest: Parts = ()
     was_asked = is_under_way = False
-    for role, parts, _ in request:
+    for role, parts, _, _ in request:
         if role is Role.SYSTEM and is_under_way and has_content(parts):
             problem = "a system message changes the instructions in mid-conversation"
             raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, **parts[0].origin._asdict())
@@ -53,7 +54,7 @@ class Prompts:
 
     def __init__(self, options: TextOptions) -> None:
         self._options = options
-        self._values: dict[str, tuple[tuple[str, str], ...] | None] = {}
+        self._values: dict[str, Values | None] = {}
 
     def of(self, parts: Parts) -> Prompt:
         text = joined(parts, Field.PROMPT)
@@ -64,13 +65,21 @@ class Prompts:
             return Prompt(text.value, text.origins)
         return Prompt(template.text, text.origins, values)
 
-    def _match(self, text: str) -> tuple[tuple[str, str], ...] | None:
+    def _match(self, text: str) -> Values | None:
         """A placeholder can swallow a deleted rule, so an earlier template may fit better."""
         template = self._options.template
         if template is None or (values := template.match(text)) is None:
             return None
         has_a_better_fit = any(
-            earlier.fixed_characters > template.fixed_characters and earlier.match(text) is not None
+            earlier.fixed_characters > template.fixed_characters
+            and (former := earlier.match(text)) is not None
+            and not _only_adds_values(former, values)
             for earlier in self._options.earlier_templates
         )
         return None if has_a_better_fit else values
+
+
+def _only_adds_values(former: Values, current: Values) -> bool:
+    """`the Pro plan` corrected to `the {plan} plan` is the same prompt, and swallows nothing."""
+    kept = {value for _, value in former} <= {value for _, value in current}
+    return kept and len(current) > len(former)

@@ -8,8 +8,9 @@ from typing import Any
 
 from kitaru2tracegrad.mapping.formats.stand_ins import is_stand_in
 from kitaru2tracegrad.mapping.model import Returned
-from kitaru2tracegrad.mapping.payloads import decoded, within
+from kitaru2tracegrad.mapping.payloads import decoded, first_key, within
 from kitaru2tracegrad.mapping.values import (
+    ANSWER_KEY,
     Match,
     Wording,
     is_number,
@@ -20,17 +21,14 @@ from kitaru2tracegrad.mapping.values import (
     wording,
 )
 
-# Where an object has one of these, the rest is context. The second kind must hold prose.
-ANSWER_KEY = re.compile(
-    r"(final|bot|agent|assistant)?_?(answer|reply)(_?text)?|final(_?(response|message|text))?",
-    re.IGNORECASE,
-)
+# Where an object has prose under one of these, the rest is context.
 TEXT_KEY = re.compile(
     r"(final_?)?output|response|result|text|content|generation|completion", re.IGNORECASE
 )
 # In the key of what a side call writes beside the answer.
 SIDE_KEY = re.compile(
-    r"title|verdict|draft|evaluation|critique|feedback|moderation|guard|classification|intent|route",
+    r"title|verdict|draft|evaluation|critique|feedback|moderation|guard|classification|intent|route"
+    r"|debug",
     re.IGNORECASE,
 )
 STATUSES = frozenset({"ok", "done", "sent", "success", "completed", "true"})
@@ -61,6 +59,11 @@ class Result:
     def _has_prose(self) -> bool:
         return any(text.is_prose for text in self._own)
 
+    @property
+    def names_the_answer(self) -> bool:
+        """As against an object whose keys don't say which value is the answer."""
+        return not isinstance(self._whole, dict) or bool(_answers_in(self._whole))
+
     def match(self, reply: Any) -> Match:
         """`reply` is a call's text, or the arguments of its output tool."""
         structure = structure_in(reply) if isinstance(reply, str) else reply
@@ -80,7 +83,7 @@ class Result:
         """For a reply that it does not match. A status, an id or a printed object says nothing."""
         if self._returned and any(map(self._returned.is_truncated, within(self._core))):
             return False
-        if is_number(reply) and is_number(self._core):
+        if (is_number(reply) and is_number(self._core)) or _has_empty_answer(self._whole):
             return True
         structure = structure_in(reply) if isinstance(reply, str) else reply
         if isinstance(self._core, str) and self._own and not self._has_prose:
@@ -130,18 +133,25 @@ def _core(value: Any) -> Any:
     for _ in range(MAX_WRAPPINGS):
         if not isinstance(value, dict):
             break
-        answers = [
-            v for key, v in value.items() if ANSWER_KEY.fullmatch(key) and any(_texts(v))
-        ] or [
-            v
-            for key, v in value.items()
-            if TEXT_KEY.fullmatch(key) and any(map(is_prose, _texts(v)))
-        ]
+        answers = _answers_in(value)
         if len(answers) != 1:
             rest = {key: item for key, item in value.items() if not SIDE_KEY.search(key)}
-            return answers or (rest if any(map(is_prose, _texts(rest))) else value)
+            is_enough = _has_empty_answer(value) or any(map(is_prose, _texts(rest)))
+            return answers or (rest if is_enough else value)
         [value] = answers
     return value
+
+
+def _answers_in(fields: dict[str, Any]) -> list[Any]:
+    return [v for key, v in fields.items() if ANSWER_KEY.fullmatch(key) and any(_texts(v))] or [
+        v for key, v in fields.items() if TEXT_KEY.fullmatch(key) and any(map(is_prose, _texts(v)))
+    ]
+
+
+def _has_empty_answer(value: Any) -> bool:
+    """`{"answer": null, "blocked": true}`."""
+    fields = value.items() if isinstance(value, dict) else ()
+    return any(ANSWER_KEY.fullmatch(key) and item in (None, "") for key, item in fields)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -149,5 +159,15 @@ def _texts(value: Any) -> Iterator[str]:
     for item in within(value):
         if isinstance(item, str):
             yield item
-        elif isinstance(item, list) and len(item) > 1 and all(isinstance(x, str) for x in item):
-            yield "".join(item)
+        elif isinstance(item, list) and len(item) > 1:
+            chunks = [chunk for chunk in map(_chunk, item) if isinstance(chunk, str)]
+            if len(chunks) > 1:
+                yield "".join(chunks)
+
+
+def _chunk(item: Any) -> Any:
+    return (
+        item.get(first_key(item, "delta", "token", "text", "content"))
+        if isinstance(item, dict)
+        else item
+    )

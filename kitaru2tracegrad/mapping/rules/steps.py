@@ -17,6 +17,7 @@ from kitaru2tracegrad.mapping.model import (
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.mapping.rules.history import History, Round, history_of
 from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts, prompt_parts
+from kitaru2tracegrad.reasons import Drop
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,7 +27,7 @@ class Step:
     run: Run
     call: Call
     history: History
-    prompt: Prompt | Unmappable
+    prompt: Prompt | Drop
     rounds: list[Round]
     ending: Ending
 
@@ -34,6 +35,11 @@ class Step:
     def goes_on(self) -> bool:
         """Whether tools follow the call, so that the next call may only continue its work."""
         return self.ending is Ending.WANTS_TOOL or bool(self.call.tools)
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether its reply is finished text, whatever the application then did with it."""
+        return self.ending <= Ending.CUT_OFF and bool(self.rounds and self.rounds[-1].text)
 
     @property
     def question(self) -> str:
@@ -94,9 +100,7 @@ def _ending(call: Call, rounds: Sequence[Round]) -> Ending:
     return max([least, *(message.ending for message in call.reply)])
 
 
-def _prompt(
-    call: Call, history: History, previous: Step | None, prompts: Prompts
-) -> Prompt | Unmappable:
+def _prompt(call: Call, history: History, previous: Step | None, prompts: Prompts) -> Prompt | Drop:
     try:
         parts = prompt_parts(call.request)
         if has_content(parts):
@@ -106,7 +110,7 @@ def _prompt(
             return previous.prompt
         return prompts.of(_no_prompt(call))
     except Unmappable as unmappable:
-        return unmappable
+        return unmappable.drop
 
 
 def _no_prompt(call: Call) -> Parts:

@@ -100,14 +100,7 @@ class _Builder:
 
     def open(self, step: Step, *, follows_another: bool) -> None:
         """Add the turn that the call answers, after any that only its history has."""
-        history = step.history
-        turns = history.turns or [Asked([], history.opening)]
-        is_partial = history.is_partial
-        given = history_of(step.run.given)
-        # After a handoff, the input is what this agent was asked.
-        if given.turns and (not follows_another or given.question_text in step.question):
-            turns = [*given.turns[:-1], replace(given.turns[-1], rounds=history.last_rounds)]
-            is_partial = given.is_partial
+        turns, is_partial = _turns_before(step, follows_another=follows_another)
         own = self._authors.own_rounds(step, turns)
         known = (i + 1 for i in reversed(range(len(turns) - 1)) if self._is_known(turns[i]))
         for asked in turns[next(known, 0) :]:
@@ -165,6 +158,22 @@ class _Builder:
             turn.is_cut_off = step.ending is Ending.CUT_OFF
             self._said |= {text_of(answer.parts)} - {""}
         turn.lacks_answer = not turn.answer
+
+
+def _turns_before(step: Step, *, follows_another: bool) -> tuple[list[Asked], bool]:
+    """The turns up to the one that a call answers, and whether earlier ones are unrecorded.
+
+    The run's input has the user's words alone, where the call may have examples before them, a
+    template around them or the framework's messages after them.
+    """
+    history, given = step.history, history_of(step.run.given)
+    questions = [text_of(asked.question) for asked in history.turns]
+    was_seen = not questions or any(given.question_text in question for question in questions)
+    # After a handoff, the input is what this agent was asked.
+    if not given.turns or (follows_another and not was_seen):
+        return history.turns or [Asked([], history.opening)], history.is_partial or given.is_partial
+    asked = replace(given.turns[-1], rounds=history.last_rounds)
+    return [*given.turns[:-1], asked], given.is_partial
 
 
 def _open_round(step: Step) -> Round:

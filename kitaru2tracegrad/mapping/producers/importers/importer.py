@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats.autogen import AUTOGEN
@@ -16,16 +18,28 @@ from kitaru2tracegrad.mapping.formats.responses import RESPONSES
 from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.formats.vercel import VERCEL
 from kitaru2tracegrad.mapping.graph import Graph, in_time_order
-from kitaru2tracegrad.mapping.model import Call, Kind, Messages, Returned, Role, Run, text_of
-from kitaru2tracegrad.mapping.payloads import member
+from kitaru2tracegrad.mapping.model import (
+    Call,
+    Kind,
+    Message,
+    Messages,
+    Returned,
+    Role,
+    Run,
+    text_of,
+)
+from kitaru2tracegrad.mapping.payloads import member, within
 from kitaru2tracegrad.mapping.producers.importers.spans import Span
 from kitaru2tracegrad.mapping.producers.nodes import by_run, tool_uses
 from kitaru2tracegrad.mapping.producers.results import state_result
+from kitaru2tracegrad.mapping.values import is_prose
 from kitaru2tracegrad.records import Node
 
 FORMATS = (RESPONSES, LANGCHAIN, CHAT, GEMINI, VERCEL, OPENINFERENCE, PYDANTIC_AI, AUTOGEN)
 # How far above a call its wrappers are looked for.
 MAX_WRAPPERS = 8
+MAX_INPUT_TEXTS = 100
+TIME_TO_TYPE = timedelta(seconds=1)
 # Spans whose inputs are the request of the calls within. Other spans hold the user's own data.
 REQUEST_SPAN = re.compile(r"invoke_agent\b|claude\.conversation$|ai\.(generate|stream)\w+$")
 # Mastra's steps hold only a preview of their messages, and its chunks are pieces of one reply.
@@ -93,7 +107,10 @@ class Importer:
             named = next((n for n in spans if n.model and self.is_call(n)), node)
             reply = next(filter(_is_recorded, replies), replies[0])
             calls.append(Call(node, _request(spans, sent), reply, named, tool_uses(tools[node])))
-        return [self._run(graph, each) for each in by_run(graph, _with_resolved_models(calls))]
+        runs = [self._run(graph, each) for each in by_run(graph, _with_resolved_models(calls))]
+        if runs and _has_turn_without_a_call(graph):
+            runs[0] = replace(runs[0], given=[Message(Role.HELD)])
+        return runs
 
     def _span(self, node: Node) -> Span:
         return Span(node, self.translator, self.attributes, wraps_outputs=self.wraps_outputs)
@@ -111,8 +128,35 @@ class Importer:
         for span, result in reversed(results):
             if result is not None and span in around_first:
                 value = state_result(result, self.translator)
-                return Run(calls, (), Returned(value, span.inputs, self.is_truncated), structures)
+                returned = Returned(value, span.inputs, self.is_truncated)
+                return Run(calls, (), returned, structures, _has_one_input(span, calls))
         return Run(calls, structures=structures)
+
+
+def _has_one_input(span: Node, calls: Sequence[Call]) -> bool:
+    """Later user messages are the application's, if it was given only the first and nobody typed.
+
+    So "That was not valid JSON. Try again." is no turn.
+    """
+    requests = {id(call.request): call.request for call in calls}.values()
+    first, *later = dict.fromkeys(Sent(request, ()).question or "" for request in requests)
+    given = {text.strip() for text in within(span.inputs) if isinstance(text, str)} if later else ()
+    prose = list(islice(filter(is_prose, sorted(given)), MAX_INPUT_TEXTS))
+    others = [text for text in prose if text not in first]
+    times = [(one.node.ended_at, other.node.started_at) for one, other in pairwise(calls)]
+    return (
+        len(others) < len(prose)
+        and not any(each in given or any(text in each for text in others) for each in later)
+        and all(ended and started and started - ended < TIME_TO_TYPE for ended, started in times)
+    )
+
+
+def _has_turn_without_a_call(graph: Graph) -> bool:
+    """A trace that the chat's own function answered from a cache, or with a fixed text."""
+    calling = {graph.top(node) for node in graph.nodes if node.type == "llm_call"}
+    names = {top.name for top in calling}
+    tops = (node for node in graph.nodes if not node.parents and node not in calling)
+    return any(top.name in names and top.inputs and top.outputs for top in tops)
 
 
 def _is_no_call(node: Node) -> bool:
