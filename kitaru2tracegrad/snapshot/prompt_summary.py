@@ -35,30 +35,28 @@ class PromptVersion:
     extra_lines: Sequence[ExtraLine]
 
 
-def prompt_versions(snapshot: Snapshot) -> list[PromptVersion]:
+def prompt_versions(snapshot: Snapshot, families: PromptFamilies) -> list[PromptVersion]:
     scores = defaultdict(list)
     for entry in snapshot.entries.values():
         if entry.trace:
             scores[entry.trace.prompt_hash].append(entry.trace.score)
     ranked = sorted(scores, key=lambda prompt_hash: (-len(scores[prompt_hash]), prompt_hash))
     listed = {*ranked[:COMMONEST], snapshot.batch_prompt_hash}
-    opening = PromptFamilies(snapshot).opening
     return [
         PromptVersion(
             h,
             len(scores[h]),
             round(fmean(scores[h]), 4),
-            opening(h) if h in listed else "",
+            families.opening(h) if h in listed else "",
             _extra_lines(snapshot) if h == snapshot.fingerprint.request.template else (),
         )
         for h in ranked
     ]
 
 
-def varying_lines(snapshot: Snapshot, prompts: Sequence[PromptVersion]) -> list[str]:
+def varying_lines(families: PromptFamilies) -> list[str]:
     """The lines that hold placeholders, if `init` would draft a template."""
-    family = PromptFamilies(snapshot).varying if len(prompts) > 1 else None
-    lines = family.lines_with_slots() if family else []
+    lines = families.varying.lines_with_slots() if families.varying else []
     return [excerpts([line])[0] for line in lines[:LINES_SHOWN]]
 
 

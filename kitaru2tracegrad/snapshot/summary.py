@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import TABLES, Reason, Table
 from kitaru2tracegrad.snapshot import format
+from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
 from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion, prompt_versions, varying_lines
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.trends import detectable_change
@@ -63,7 +64,8 @@ class Summary:
 def summarise(snapshot: Snapshot) -> Summary:
     made, drops, batch = snapshot.fingerprint, snapshot.drops, snapshot.batch
     bins = Counter(min(int(trace.score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1) for trace in batch)
-    prompts = prompt_versions(snapshot)
+    families = PromptFamilies(snapshot)
+    prompts = prompt_versions(snapshot, families)
     batch_hash = snapshot.batch_prompt_hash
     mapped = [entry.trace for entry in snapshot.entries.values() if entry.trace]
     return Summary(
@@ -94,7 +96,7 @@ def summarise(snapshot: Snapshot) -> Summary:
         prompt_hash=batch_hash,
         prompt_count=len(prompts),
         prompts=sorted(prompts, key=lambda p: p.prompt_hash != batch_hash)[:PROMPTS_LISTED],
-        varying_lines=varying_lines(snapshot, prompts),
+        varying_lines=varying_lines(families),
         models=dict(Counter(trace.model or "unspecified" for trace in batch).most_common()),
         score_histogram=[bins[index] for index in range(HISTOGRAM_BINS)],
     )

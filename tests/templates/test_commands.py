@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 
 from kitaru2tracegrad.export.prompt_check import why_none_is_selected
-from kitaru2tracegrad.snapshot.prompt_summary import prompt_versions
+from kitaru2tracegrad.snapshot.summary import summarise
 from kitaru2tracegrad.tracegrad.prompts import text_label
 from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.cli import hash_of
@@ -217,7 +217,7 @@ def test_init_remembers_that_a_ledger_was_used(offline, snap, prompts, done):
 def test_values_that_end_in_one_extra_line_are_counted(values, traces):
     inputs = [f"[prompt value name] {v}\n[prompt value id] 1\n[turn 1] Hi\nBye" for v in values]
     snapshot = snapshot_of([TEMPLATE] * len(values), inputs, template=hash_of(TEMPLATE))
-    [version] = prompt_versions(snapshot)
+    [version] = summarise(snapshot).prompts
     assert [(x.placeholder, x.traces) for x in version.extra_lines] == [("name", n) for n in traces]
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
-from kitaru2tracegrad.snapshot.prompt_summary import prompt_versions, varying_lines
+from kitaru2tracegrad.snapshot.summary import summarise
 from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.programs import ROOT
 from tests.templates.snapshots import snapshot_of
@@ -54,9 +54,8 @@ def drafted(prompts, forced=False):
 
 
 def reported(prompts, **request):
-    snapshot = snapshot_of(prompts, **request)
-    versions = prompt_versions(snapshot)
-    return [version.opening for version in versions[:5]], varying_lines(snapshot, versions)
+    summary = summarise(snapshot_of(prompts, **request))
+    return [version.opening for version in summary.prompts], summary.varying_lines
 
 
 @pytest.mark.parametrize("count", [5, 60])

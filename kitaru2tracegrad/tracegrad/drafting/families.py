@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
@@ -115,7 +115,6 @@ class Family:
         return "".join(style % p.name if isinstance(p, Slot) else p for p in parts).strip()
 
 
-@lru_cache(maxsize=1)  # The report asks twice.
 def families(samples: tuple[Sample, ...]) -> list[Family]:
     """The commonest first."""
     return sorted(_families(samples), key=lambda family: -family.weight)
