@@ -6,20 +6,19 @@ from dataclasses import dataclass
 
 from kitaru2tracegrad.export import scope as scopes
 from kitaru2tracegrad.export.cache import ReadingCache
-from kitaru2tracegrad.export.gates import Gates
+from kitaru2tracegrad.export.gates import check_judge
+from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.journal import Journal
 from kitaru2tracegrad.export.progress import Progress
 from kitaru2tracegrad.export.readings import Readings
 from kitaru2tracegrad.export.ruling import choose_ruling, why_nothing_is_scored
 from kitaru2tracegrad.export.sampling import sample
 from kitaru2tracegrad.mapping import MAPPING_VERSION
-from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.scores import judge
 from kitaru2tracegrad.reasons import Drop
-from kitaru2tracegrad.records import Session, Window
+from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot.format import Provenance, ServerFacts
 from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, PromptChoice
 from kitaru2tracegrad.source.access import Access
 from kitaru2tracegrad.source.connection import Connection, connect
@@ -34,23 +33,22 @@ class Fetched:
 
 
 def fetch(
-    selection: Selection,
-    window: Window | None,
-    options: TextOptions,
+    inputs: Inputs,
     access: Access,
     journal: Journal,
     previous: Snapshot | None,
     progress: Progress,
-    gates: Gates,
     *,
     use_cache: bool,
 ) -> Fetched:
+    selection, options = inputs.selection, inputs.options
+
     async def run() -> Fetched:
         async with connect(access, progress.note) as server:
-            scope = await scopes.resolve(server, selection.cohort, selection.agent, window)
+            scope = await scopes.resolve(server, selection.cohort, selection.agent, inputs.window)
             cache = ReadingCache(journal, previous, options, server.version, reuse=use_cache)
             readings = Readings(server, options, cache, progress)
-            job = _Fetch(server, scope, selection, options, journal, readings, progress, gates)
+            job = _Fetch(server, scope, inputs, journal, readings, progress)
             async with readings.fetching():
                 return await job.run()
 
@@ -62,35 +60,32 @@ class _Fetch:
         self,
         server: Connection,
         scope: scopes.Scope,
-        selection: Selection,
-        options: TextOptions,
+        inputs: Inputs,
         journal: Journal,
         readings: Readings,
         progress: Progress,
-        gates: Gates,
     ) -> None:
         self._server = server
         self._scope = scope
-        self._selection = selection
-        self._options = options
+        self._inputs = inputs
+        self._selection = inputs.selection
         self._journal = journal
         self._readings = readings
         self._progress = progress
-        self._gates = gates
         self._evaluations = Evaluations(server, journal.put_text)
-        self._prompts = PromptChoice(selection)
+        self._prompts = PromptChoice(inputs.selection)
         self._scores: dict[str, judge.SessionScore | Drop] = {}
 
     async def run(self) -> Fetched:
-        scope, selection, ledger = self._scope, self._selection, self._gates.ledger
+        scope, selection, ledger = self._scope, self._selection, self._inputs.ledger
         found = await scopes.contents(self._server, scope, self._evaluations, selection.evaluation)
         if not found.evaluations:
             raise await why_nothing_is_scored(
                 scope, found.sessions, self._evaluations, selection, ledger
             )
         scores = judge.latest_scores(found.evaluations)
-        ruling = choose_ruling(scores, selection, ledger, self._gates.min_traces)
-        self._gates.judge(ruling.fingerprint)
+        ruling = choose_ruling(scores, selection, ledger)
+        check_judge(self._inputs, ruling.fingerprint, ruling.rule)
 
         new = [each for each in found.sessions if not ledger or each.id not in ledger.session_ids]
         available = new[-selection.limit :] if selection.limit else new
@@ -142,7 +137,7 @@ class _Fetch:
         server, scope, cohort = self._server, self._scope, self._scope.cohort
         return Provenance(
             mapping_version=MAPPING_VERSION,
-            text_options=self._options.key,
+            text_options=self._inputs.options.key,
             cohort_id=cohort.cohort_id if cohort else None,
             cohort_name=cohort.cohort_name if cohort else None,
             cohort_version_id=cohort.id if cohort else None,

@@ -12,16 +12,15 @@ from kitaru2tracegrad.errors import (
     LocalError,
     writing_to,
 )
-from kitaru2tracegrad.export.gates import Gates, require_same_ledger, require_same_request
+from kitaru2tracegrad.export.gates import Gates, check_evaluation
+from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.journal import Journal, journal_at
 from kitaru2tracegrad.export.progress import Progress
-from kitaru2tracegrad.mapping.options import TextOptions
-from kitaru2tracegrad.records import Window
+from kitaru2tracegrad.export.reuse import require_reusable
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.commit import locked
 from kitaru2tracegrad.snapshot.folder import holds_snapshot, is_settled, open_snapshot
 from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.snapshot.summary import Summary
 from kitaru2tracegrad.snapshot.verify import verified
 from kitaru2tracegrad.source.access import Access
@@ -44,9 +43,7 @@ class Exported:
 
 @dataclass(frozen=True)
 class Export:
-    selection: Selection
-    window: Window | None
-    options: TextOptions
+    inputs: Inputs
     access: Access
     gates: Gates
     progress: Progress
@@ -71,7 +68,7 @@ class Export:
             journal = stack.enter_context(journal_at(workspace.journal_path))
             files = stack.enter_context(workspace.staged_files())
             snapshot = self._build(files, journal, previous)
-            summary = self.gates.apply(snapshot)
+            summary = self.gates.check(snapshot, self.inputs)
             before_publishing()
             workspace.publish(files)
         if previous is None:
@@ -87,34 +84,25 @@ class Export:
                 journal = Journal(stack.enter_context(TemporaryFile()))
                 files = {name: stack.enter_context(TemporaryFile()) for name in format.ALL_FILES}
                 snapshot = self._build(files, journal, None)
-            summary = self.gates.apply(snapshot)
+            summary = self.gates.check(snapshot, self.inputs)
             snapshot.copy_traces(stream)
             return Exported(summary, reused=False)
 
     def _reuse(self, folder: Path) -> Exported:
         with open_snapshot(folder) as snapshot:
-            require_same_request(snapshot.fingerprint, self.selection, self.access, folder)
-            require_same_ledger(snapshot, self.gates.ledger, self.options, folder)
-            self.gates.evaluation(self.selection.evaluation)
-            return Exported(self.gates.apply(snapshot), reused=True)
+            require_reusable(snapshot, self.inputs, self.access, folder)
+            check_evaluation(self.inputs)
+            return Exported(self.gates.check(snapshot, self.inputs), reused=True)
 
     def _build(self, files: format.Files, journal: Journal, previous: Snapshot | None) -> Snapshot:
-        self.gates.evaluation(self.selection.evaluation)
+        check_evaluation(self.inputs)
         # These imports take longer than a reuse.
         from kitaru2tracegrad.export.fetch import fetch
         from kitaru2tracegrad.snapshot.write import write_snapshot
 
         with closing(self.progress):
             fetched = fetch(
-                self.selection,
-                self.window,
-                self.options,
-                self.access,
-                journal,
-                previous,
-                self.progress,
-                self.gates,
-                use_cache=self.use_cache,
+                self.inputs, self.access, journal, previous, self.progress, use_cache=self.use_cache
             )
         write_snapshot(files, fetched.provenance, fetched.outcomes)
         return verified(files, "the staging folder")

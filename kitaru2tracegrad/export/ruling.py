@@ -1,11 +1,12 @@
 """An export's judge, in the light of the ledger, and what it means when there is none."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
 from kitaru2tracegrad.export.scope import Scope
-from kitaru2tracegrad.mapping.scores import judge
+from kitaru2tracegrad.mapping.scores import identity, judge
+from kitaru2tracegrad.mapping.scores.scale import Verdicts
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.request import Selection
@@ -16,28 +17,28 @@ NAMES_SAMPLED = 1000
 
 
 def choose_ruling(
-    scores: Mapping[str, judge.Scores], selection: Selection, ledger: Ledger | None, min_traces: int
+    scores: Mapping[str, judge.Scores], selection: Selection, ledger: Ledger | None
 ) -> judge.Ruling:
-    """The ruling that goes on from the ledger's batches if there is one, or else the plain one.
+    """Finished sessions count too, as more scores show a scale more surely."""
+    evaluator, scale = selection.evaluator, selection.scale
+    if ledger and ledger.latest:
+        held, held_scale = identity.split_fingerprint(ledger.latest.judge_fingerprint)
+        wanted, its_scale = identity.split_fingerprint(evaluator) if evaluator else (None, None)
+        scale = scale or its_scale
+        new = [found for session, found in scores.items() if session not in ledger.session_ids]
+        # To rule for a successor makes it the ledger's conflict, and not a choice of two judges.
+        evaluator = _successor(held, wanted, new) or wanted
+        # Tonight's rows can suggest another scale than last night's. Verdicts are safe to keep to.
+        if not scale and held_scale == str(Verdicts()):
+            scale = held_scale
+    return judge.decide(scores.values(), evaluator, scale)
 
-    Finished sessions count for the first, as more scores show a scale more surely. They don't for
-    the second, where their judge would make a new one ambiguous, and not a conflict.
-    """
-    evaluator, scale, everything = selection.evaluator, selection.scale, scores.values()
-    if ledger is None or (latest := ledger.latest) is None:
-        return judge.decide(everything, evaluator, scale)
-    new = [found for session, found in scores.items() if session not in ledger.session_ids]
-    scales = [scale]
-    if scale is None and latest.scale is None:
-        # One night's rows can suggest another scale than last night's. Verdicts are safe to keep
-        # to. Numbers may have changed their meaning, but a batch that is too small goes nowhere.
-        scales += ["passed", "0..1"] if len(new) < min_traces else ["passed"]
-    for each in scales:
-        with suppress(CommandFailed):
-            ruling = judge.decide(everything, evaluator, each)
-            if ruling.fingerprint == latest.judge_fingerprint:
-                return ruling
-    return judge.decide(new or everything, evaluator, scale)
+
+def _successor(held: str, wanted: str | None, new: Sequence[judge.Scores]) -> str | None:
+    """The wanted judge that scored the most new sessions in place of the ledger's."""
+    counts = Counter(each for found in new if held not in found for each in found)
+    rivals = identity.candidates_of({held, *counts}, wanted) - {held}
+    return max(sorted(rivals), key=counts.__getitem__, default=None)
 
 
 async def why_nothing_is_scored(

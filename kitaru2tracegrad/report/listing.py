@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from kitaru2tracegrad.export.survey import Survey
+from kitaru2tracegrad.mapping.scores.advice import UNSEEN_LABELS
 from kitaru2tracegrad.mapping.scores.coverage import Coverage, recommend
+from kitaru2tracegrad.mapping.scores.scale import Labels
 from kitaru2tracegrad.records import CohortListing
 from kitaru2tracegrad.report.layout import Heading, table, wrap
 from kitaru2tracegrad.wording import command
@@ -70,6 +72,8 @@ def scope(survey: Survey, export: str | None) -> list[str]:
     lines += [f"Evaluations of {survey.scope}:", Heading(header), *judged, ""]
     if (best := recommend(survey.evaluations)) is None:
         return lines + wrap(NO_JUDGE)
+    if best.scales and isinstance(best.scales[0].scale, Labels):
+        lines += wrap(f"{UNSEEN_LABELS}.")
     if len(best.scales) < 2:
         return [*lines, "Export it:", f"  {export}"]
     likelier, other = best.scales

@@ -59,13 +59,22 @@ def _scope(summary: Summary) -> list[str]:
     if summary.sessions_done:
         done = count_of(summary.sessions_done, "session")
         lines += labelled("Ledger", [f"left out {done} of finished batches"])
-    if summary.sample:
-        available = count_of(summary.sessions_available, "session")
-        short = f", too few for --sample {summary.sample}" * (summary.in_batch < summary.sample)
-        lines += labelled(
-            "Sample", [f"reached {summary.sessions_selected:,} of {available}{short}"]
-        )
-    return lines
+    return lines + labelled("Sample", _sample(summary))
+
+
+def _sample(summary: Summary) -> list[str]:
+    if not (size := summary.sample):
+        return []
+    available = summary.sessions_available
+    reached = f"reached {summary.sessions_selected:,} of {count_of(available, 'session')}"
+    if summary.in_batch >= size:
+        return [reached]
+    if available < size or not summary.largest_drop:
+        return [f"{reached}, too few for --sample {size}"]
+    return [
+        reached,
+        f"short of --sample {size} through drops, above all {summary.largest_drop.reason}",
+    ]
 
 
 def _detectable_change(summary: Summary) -> list[str]:

@@ -16,6 +16,13 @@ def judge(summary: Summary) -> list[str]:
     sentences = _reading(rule)
     if rule.contradicts_verdicts:
         sentences += ["On this scale failures score above passes. Is it the wrong way round?"]
+    if rule.leans_against_verdicts:
+        sentences += [
+            "All verdicts are alike, and most scores say the opposite. Check which end is better"
+            " and declare that with --scale, or go by the verdicts with `--scale passed`."
+        ]
+    if rule.range_too_wide:
+        sentences += ["Every value lies within 0 to 1. Is the declared range too wide?"]
     if rule.advice and OFF_THE_SCALE & summary.source_drops.keys():
         sentences += [f"{rule.advice}."]
     if rule.same_rationale:
@@ -34,9 +41,11 @@ def _reading(rule: ScoreRule) -> list[str]:
         case Labels() as labels:
             steps = (f"{label} {score:.2g}" for label, score in labels.scores.items())
             return [f"Labels are read as scores: {', '.join(steps)}."]
+        case _ if rule.lacks_verdicts:
+            return [f"No score can be read: {rule.reason}, and the judge gives no verdicts."]
         case None if rule.reason:
             verdicts = "Only verdicts count, 1 for passed and 0 for failed, as the scores are"
             return [verdicts, f"no quality scale: {rule.reason}."]
         case None:
             return ["Scores are read as given: 0 or a failure is worst, 1 or a pass best."]
-    return ["Scores are 1 for passed and 0 for failed, as declared."]
+    return ["Scores are 1 for passed and 0 for failed."]

@@ -4,17 +4,18 @@ import codecs
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Set
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import orjson
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from kitaru2tracegrad.errors import CommandFailed, LocalError, UserError, writing_to
+from kitaru2tracegrad.mapping.scores.identity import require_same_judge
+from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.contract import Filled, Strict, to_json
 from kitaru2tracegrad.tracegrad.template import Template
@@ -29,7 +30,6 @@ class FinishedBatch(Strict):
     version: Literal[1]
     evaluation: str
     judge_fingerprint: str
-    scale: str | None
     prompt_hash: str
     template: str | None
     session_ids: list[Filled]
@@ -39,24 +39,28 @@ class FinishedBatch(Strict):
 class Ledger:
     path: Path
     exists: bool
-    batches: Sequence[FinishedBatch]
+    session_ids: Set[str]
+    templates: Set[str]
+    latest: FinishedBatch | None
 
     @classmethod
     def load(cls, path: Path) -> "Ledger":
-        batches = _parse(path, _read(path))
-        return cls(path, path.exists(), batches)
+        return cls.parse(path, _read(path))
 
-    @cached_property
-    def session_ids(self) -> frozenset[str]:
-        return frozenset[str]().union(*(batch.session_ids for batch in self.batches))
-
-    @property
-    def latest(self) -> FinishedBatch | None:
-        return self.batches[-1] if self.batches else None
+    @classmethod
+    def parse(cls, path: Path, content: bytes) -> "Ledger":
+        """Only the last batch is kept: to collect garbage among many takes longer than parsing."""
+        session_ids: set[str] = set()
+        templates: set[str] = set()
+        batch = None
+        for batch in _batches(path, content):
+            session_ids.update(batch.session_ids)
+            if batch.template:
+                templates.add(batch.template)
+        return cls(path, path.exists(), session_ids, templates, batch)
 
     def templates_besides(self, current: Template) -> tuple[Template, ...]:
-        texts = {batch.template for batch in self.batches if batch.template}
-        parsed = (Template.parse(text) for text in sorted(texts))
+        parsed = (Template.parse(text) for text in sorted(self.templates))
         return tuple(template for template in parsed if template.hash != current.hash)
 
     def check_evaluation(self, name: str) -> None:
@@ -68,18 +72,10 @@ class Ledger:
                 remedy=f"Export the ledger's evaluation. {START_AFRESH}",
             )
 
-    def check_judge(self, fingerprint: str) -> None:
-        if self.latest and fingerprint != self.latest.judge_fingerprint:
-            scale = f"--scale {self.latest.scale}" if self.latest.scale else "no --scale"
-            raise CommandFailed(
-                UserError.JUDGE_FINGERPRINT_CONFLICT,
-                f"these scores are from the judge {fingerprint!r}, "
-                "and tracegrad would show the change as a trend",
-                f"The batches in {self.path} are from {self.latest.judge_fingerprint!r}, "
-                f"with {scale}.",
-                remedy="Choose the ledger's judge with `--evaluator`, and fix how its scores are "
-                f"read with `--scale`. {START_AFRESH}",
-            )
+    def check_judge(self, fingerprint: str, rule: ScoreRule) -> None:
+        if self.latest:
+            held = self.latest.judge_fingerprint
+            require_same_judge(held, fingerprint, rule, self.path, START_AFRESH)
 
 
 def record(path: Path, snapshot: Snapshot) -> int:
@@ -91,15 +87,14 @@ def record(path: Path, snapshot: Snapshot) -> int:
     target = Path(os.path.realpath(path))  # A link to the ledger stays a link.
     with writing_to(path), _locked(target):
         content = _read(path)
-        ledger = Ledger(path, True, _parse(path, content))
+        ledger = Ledger.parse(path, content)
         ledger.check_evaluation(made.evaluation_name)
-        ledger.check_judge(made.judge_fingerprint)
+        ledger.check_judge(made.judge_fingerprint, made.score_rule)
         if added := [each for each in snapshot.batch_ids if each not in ledger.session_ids]:
             batch = FinishedBatch(
                 version=1,
                 evaluation=made.evaluation_name,
                 judge_fingerprint=made.judge_fingerprint,
-                scale=made.request.scale,
                 prompt_hash=prompt_hash,
                 template=snapshot.prompt(prompt_hash) if made.request.template else None,
                 session_ids=added,
@@ -123,22 +118,37 @@ def _read(path: Path) -> bytes:
     raise CommandFailed(LocalError.LEDGER_CORRUPT, message, remedy=remedy)
 
 
-def _parse(path: Path, content: bytes) -> list[FinishedBatch]:
-    lines = enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), start=1)
-    return [_parse_line(f"{path}, line {number}", line) for number, line in lines if line.strip()]
+def _batches(path: Path, content: bytes) -> Iterator[FinishedBatch]:
+    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+    validate = TypeAdapter(FinishedBatch).validator.validate_json
+    for index, line in enumerate(lines):
+        try:
+            if line.strip():
+                yield validate(line)
+        except ValidationError as error:
+            raise _unreadable(path, lines, index, first_problem(error)) from None
 
 
-def _parse_line(place: str, line: bytes) -> FinishedBatch:
-    try:
-        return FinishedBatch.model_validate_json(line)
-    except ValidationError as error:
-        problem = first_problem(error)
+def _unreadable(path: Path, lines: list[bytes], index: int, problem: str) -> CommandFailed:
+    place = f"{path}, line {index + 1}"
     with suppress(orjson.JSONDecodeError):
-        match orjson.loads(line):
+        match orjson.loads(lines[index]):
             case {"version": int(version)} if version > 1:
                 message = f"{place} has version {version}, which this release does not know"
-                raise CommandFailed(LocalError.LEDGER_UNSUPPORTED, message)
-    raise CommandFailed(LocalError.LEDGER_CORRUPT, f"{place} is not a finished batch:", problem)
+                return CommandFailed(LocalError.LEDGER_UNSUPPORTED, message)
+    if any(map(_is_batch, lines)):
+        return CommandFailed(
+            LocalError.LEDGER_CORRUPT, f"{place} is not a finished batch:", problem
+        )
+    message = f"{path} is not a ledger: none of its lines is a finished batch"
+    remedy = "Give `--ledger` the file that `done` wrote, a copy of that, or a new path."
+    return CommandFailed(LocalError.LEDGER_CORRUPT, message, remedy=remedy)
+
+
+def _is_batch(line: bytes) -> bool:
+    with suppress(ValidationError):
+        return bool(FinishedBatch.model_validate_json(line))
+    return False
 
 
 @contextmanager

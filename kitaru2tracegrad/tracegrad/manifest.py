@@ -49,15 +49,6 @@ class UserManifest:
         warnings = (warning,) if text.startswith("\ufeff") else ()
         return cls(path, manifest.judge_fingerprint.strip(), template_path, template, warnings)
 
-    def check_judge(self, derived: str) -> None:
-        if self.judge_fingerprint != derived:
-            message = f"{self.path} names the judge {self.judge_fingerprint!r}"
-            raise CommandFailed(
-                UserError.JUDGE_FINGERPRINT_CONFLICT,
-                f"{message}, but the scores are from {derived!r}",
-                remedy=f'Set "judge_fingerprint": "{derived}", or choose with `--evaluator`.',
-            )
-
 
 def _is_within(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

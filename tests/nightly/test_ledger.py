@@ -94,9 +94,8 @@ def test_a_nights_few_scores_do_not_flip_the_scale(cli, server, judged, window, 
 
     cli.run(*night("numbers", (0.9, True), (0.7, False)))
     cli.run("done", "snap", "--ledger", "numbers")
-    cli.fails("too-few-traces", 1, *night("numbers", (0.7, False)))
     export = night("numbers", (0.7, False), (0.6, False))
-    cli.fails("judge-fingerprint-conflict", 2, *export)
+    assert "--scale 0..1" in cli.fails("judge-fingerprint-conflict", 2, *export)
     cli.run(*export, "--scale", "0..1")
 
     cli.run(*night("verdicts", (0.1, True), (0.9, False)))
@@ -155,6 +154,11 @@ def test_damage_is_named_and_left_alone(offline, stored, ledger, error, damage):
     said = offline.fails(error, 4, *DONE) + offline.export_fails(error, 4, "any", *LEDGER)
     assert said.count("line 2") == 2 and "secret" not in said
     assert ledger.read_bytes() == content
+
+
+def test_another_kind_of_file_is_not_a_ledger_with_a_bad_line(offline, stored):
+    said = offline.fails("ledger-corrupt", 4, "done", "snap", "--ledger", "snap/traces.jsonl")
+    assert "is not a ledger" in said and "delete" not in said
 
 
 @pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])

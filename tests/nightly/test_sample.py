@@ -82,7 +82,9 @@ def test_a_sample_fills_tracegrads_batch_exactly(cli, proxy, agent, judged, wind
     cli.run(*window("--since", "2020-01-01", "--sample", 20, "--jobs", 32, "-o", "other"))
     assert contents(snap) == contents(cli.cwd / "other")
 
-    assert "too few for --sample 61" in cli.run(*window("--sample", 61, "--refresh")).stderr
+    assert "too few for --sample 171" in cli.run(*window("--sample", 171, "--refresh")).stderr
+    short = cli.run(*window("--sample", 61, "--refresh")).stderr
+    assert "above all judge-score-unavailable" in short and "too few" not in short
     assert ingest(traces_in(snap)) == good
     cli.run(*window("--limit", 10, "--sample", 4, "--refresh", "--max-drop-rate", 0))
     assert sorted(ingest(traces_in(snap))) == sorted(in_hash_order(others[-10:])[:4])

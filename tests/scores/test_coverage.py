@@ -87,8 +87,10 @@ def both(**fields):
             | {"scales": [choice("poor,good", None)]},
         ),
         (
-            [row(value="tin"), row(value="gold")],
-            LABELLED | {"labels": ["gold", "tin"], "scales": UNORDERED},
+            [row(value="tin"), row(value="gold"), row(value="tin")],
+            LABELLED
+            | {"sessions": 3, "explained": 3, "exportable": 3}
+            | {"labels": ["gold", "tin"], "scales": UNORDERED},
         ),
         (
             [row(value="Dear Ann, hello."), row(value="good")],

@@ -101,13 +101,13 @@ def test_a_direction_is_never_guessed(rows, why, flag):
         (labels("good", "bad"), "1..5", ["bad,good"]),
         (labels("great", "good"), "bad,good", ["bad,good,great"]),
         (labels("good", "n/a"), "bad,good", []),
-        (labels("10", "9"), None, ["9,10", "10,9"]),
+        (labels("10", "9"), None, ["1..10", "10..1"]),
         (labels("yes", "no"), None, ["no,yes", "yes,no"]),
         (labels("high", "low", name="risk"), None, ["high,low", "low,high"]),
-        (labels("so so", "$(wow)"), None, ["'$(wow),so so'"]),
+        (labels("so so", "$(wow)") * 2, None, ["'$(wow),so so'"]),
         (labels("Dear Ann, your order is late.", "good", "bad"), None, []),
         (labels(*"abcdefghijklm"), None, []),
-        ([row(0.9, value="billing"), row(0.6, value="refund")], None, ["billing,refund"]),
+        ([row(0.9, value="billing"), row(0.6, value="refund")] * 2, None, ["billing,refund"]),
         ([row(4.0, value="gold"), row(2.0, value="tin")], None, ["1..5", "5..1"]),
     ],
 )
@@ -117,4 +117,4 @@ def test_a_drop_names_the_flag_that_fits(rows, declared, offered):
 
 
 def test_labels_in_no_known_order_are_not_passed_off_as_ordered():
-    assert "reorder" in judge(*labels("gold", "tin"))[0].rule.advice
+    assert "reorder" in judge(*labels("gold", "tin") * 2)[0].rule.advice

@@ -6,7 +6,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.harness.cli import REASON, drops_in, fingerprint_in, traces_in
+from kitaru2tracegrad.snapshot.format import fingerprint_checksum
+from tests.harness.cli import (
+    REASON,
+    contents,
+    drops_in,
+    export_arguments,
+    fingerprint_in,
+    traces_in,
+)
 from tests.harness.seed import add_evaluator
 from tests.harness.server import OLDEST
 from tests.harness.sessions import chat
@@ -163,3 +171,63 @@ def test_the_report_says_how_the_scores_were_read(cli, server, agent):
     inferred = report()
     assert "1 for passed and 0 for failed" in inferred
     assert "Passes and failures have the same rationale" in inferred
+
+
+def test_the_report_doubts_what_does_not_fit(cli, agent):
+    judges = {"leaning": numbers(0.9, 0.8, 0.4, passed=False), "stars": numbers(1, 4, 5)}
+    cohort = cohort_judged(agent, judges)
+
+    def report(name, *flags):
+        said = cli.export(cohort, "--refresh", "--min-traces", 0, "--evaluation", name, *flags)
+        return " ".join(said.stderr.split())
+
+    assert "most scores say the opposite" in report("leaning")
+    assert "Is the declared range too wide?" in report("leaning", "--scale", "0..100")
+    stars = report("stars")
+    assert "the judge gives no verdicts" in stars and "Only verdicts count" not in stars
+    assert "(evaluation stars)" in stars and "manual/passed" in stars
+
+
+def test_list_says_that_a_positive_may_be_the_harm(cli, agent):
+    cohort = cohort_judged(agent, {"toxicity": labels("positive", "negative", "negative")})
+    said = " ".join(cli.run("list", "--cohort", cohort).stdout.split())
+    assert "the name toxicity suggests harm" in said and "labels that the judge has not" in said
+    assert said.endswith("--scale positive,negative -o snap/")
+
+
+@pytest.mark.parametrize("text", ["zora{}@example.com", "Zora Smith{}", "zora{}"])
+def test_free_text_is_neither_shown_nor_stored(cli, agent, snap, text):
+    cohort = cohort_judged(agent, {"quality": labels(*map(text.format, "abc"))})
+    listing, export = ("list", "--cohort", cohort), export_arguments(cohort, "--min-traces", 0)
+    runs = [cli.run(*command, *form) for command in (listing, export) for form in ([], ["--json"])]
+    assert "free text" in runs[0].stdout and len(drops_in(snap)) == 3
+    assert "zora" not in f"{runs} {contents(snap)}".lower()
+
+
+@pytest.mark.parametrize(
+    ("evaluation", "fingerprint", "source", "is_refused"),
+    [
+        ("hallucination", "manual", "score", True),
+        ("quality", "toxicity-judge@2+0123abcd", "score", True),
+        ("tool_health", "kitaru/tool-health@1", "score", True),
+        ("hallucination", "manual/passed", "passed", False),
+        ("no_hallucination", "hallucination-judge@1", "score", False),
+    ],
+)
+def test_a_first_release_snapshot_of_a_doubtful_judge_opens_but_is_not_reused(
+    offline, stored, evaluation, fingerprint, source, is_refused
+):
+    made = fingerprint_in(stored) | {
+        "evaluation_name": evaluation,
+        "judge_fingerprint": fingerprint,
+    }
+    made["request"]["evaluation"], made["score_rule"]["source"] = evaluation, source
+    made["checksum"] = fingerprint_checksum(made)
+    (stored / "fingerprint.json").write_text(json.dumps(made))
+    reuse = ("support-production", "--evaluation", evaluation, "--multi-turn", "collapse")
+    if is_refused:
+        assert "--refresh --scale 1..0" in offline.export_fails(REFUSED, 2, *reuse)
+    else:
+        offline.export(*reuse)
+    for command in ("show", "cat", "verify"):
+        offline.run(command, "snap")

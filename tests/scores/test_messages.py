@@ -20,6 +20,7 @@ FLAGS = [
     "--evaluator 'a b@1'  (sessions: 1)",
     "--evaluator judge@1  (sessions: 1)",
 ]
+UNSEEN = ". Add the labels that the judge has not given yet, each in its place"
 FEBRUARY = datetime(2026, 2, 1, tzinfo=UTC)
 
 
@@ -158,13 +159,13 @@ def test_a_verdict(rows, how, expected):
             {
                 "source": "score",
                 "advice": "`--scale no,yes` fits the results if 'yes' is better, "
-                "and `--scale yes,no` if 'no' is better",
+                "and `--scale yes,no` if 'no' is better" + UNSEEN,
             },
         ),
         (
             [row(value="bad"), row(value="good")],
             None,
-            {"source": "score", "advice": "`--scale bad,good` fits the results"},
+            {"source": "score", "advice": "`--scale bad,good` fits the results" + UNSEEN},
         ),
     ],
 )

@@ -1,44 +1,25 @@
 """The `--scale` that would fit a judge's results. It is only ever offered, never applied."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
 from kitaru2tracegrad.mapping.scores.direction import Evidence
+from kitaru2tracegrad.mapping.scores.labels import (
+    ABSTENTIONS,
+    AMOUNTS,
+    FINDINGS,
+    QUALITIES,
+    rank_on,
+)
 from kitaru2tracegrad.mapping.scores.results import Results
-from kitaru2tracegrad.mapping.scores.scale import NUMBER, Labels, Range, Scale
-from kitaru2tracegrad.records import DataType
+from kitaru2tracegrad.mapping.scores.scale import Labels, Range, Scale
 
-ALL_NUMBERS: tuple[DataType, ...] = ("float", "bool", "categorical")
 USUAL_RANGES = ((0, 1), (-1, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
-
-
-def _ladder(words: str) -> dict[str, int]:
-    """Each word's rank. Words joined by `|` share one."""
-    rungs = re.sub(r"\s+\|", "|", words).split()
-    return {word: rank for rank, rung in enumerate(rungs) for word in rung.split("|")}
-
-
-# Worst first, and without the spaces, hyphens or underscores that a label may have.
-QUALITIES = _ladder("""
-    terrible|awful|verybad|verypoor
-    bad|poor|fail|failed|failure|incorrect|wrong|unacceptable|unhelpful|irrelevant|negative
-    |unsafe|toxic|hallucinated|unresolved|rejected|thumbsdown
-    partial|partiallycorrect|needsimprovement|mixed|mediocre
-    fair|neutral|average ok|okay|acceptable|adequate
-    good|pass|passed|success|correct|helpful|relevant|positive
-    |safe|nontoxic|factual|grounded|resolved|approved|thumbsup
-    verygood|great excellent perfect|outstanding
-""")
-# Least first. Whether more is better depends on what was asked.
-AMOUNTS = _ladder("""
-    no|false|none verylow low|minor|mild maybe|partial|partly|somewhat|medium|moderate
-    high|major veryhigh|severe critical yes|true
-""")
-# A judge that could not judge. These have no place on a scale.
-ABSTENTIONS = {"n/a", "na", "not applicable", "unavailable", "unknown", "skipped", "error"}
+# What a judge of stars or percent gives where it could not judge.
+MARKER = -1
 ORDER_UNKNOWN = "you reorder its labels from worst to best"
+UNSEEN_LABELS = "Add the labels that the judge has not given yet, each in its place"
 
 
 @dataclass(frozen=True)
@@ -60,13 +41,14 @@ class Advice:
         first, *others = self.choices
         condition = f" if {first.condition}" if first.condition else ""
         rest = "".join(f", and `{other.scale.flag}` if {other.condition}" for other in others)
-        return f"`{first.scale.flag}` fits the results{condition}{rest}"
+        unseen = f". {UNSEEN_LABELS}" if isinstance(first.scale, Labels) else ""
+        return f"`{first.scale.flag}` fits the results{condition}{rest}{unseen}"
 
 
 def advise(evidence: Evidence, declared: Scale | None = None) -> Advice | None:
     """None where nothing fits, or where the declared scale is of the right kind and size."""
     results = evidence.results
-    labels = set() if results.has_free_text else results.labels - ABSTENTIONS
+    labels = results.labels - ABSTENTIONS
     if labels and isinstance(declared, Labels):
         is_complete = labels <= set(declared.labels)
         return None if is_complete else _advise_labels({*labels, *declared.labels}, evidence)
@@ -75,7 +57,8 @@ def advise(evidence: Evidence, declared: Scale | None = None) -> Advice | None:
         return by_label
     rising = rising_range(results)
     if isinstance(declared, Range):
-        if all(isinstance(declared.score(r), float) for r in results if r.number is not None):
+        grades = set(_without_markers(results.numbers()))
+        if all(isinstance(declared.score(r), float) for r in results if r.number in grades):
             return None
         return Advice([Choice(rising if declared.worst < declared.best else rising.reversed())])
     if (is_rising := evidence.higher_is_better) is not None:
@@ -85,7 +68,7 @@ def advise(evidence: Evidence, declared: Scale | None = None) -> Advice | None:
 
 def _numbers_are_grades(evidence: Evidence, labels: set[str], by_label: Advice | None) -> bool:
     """Whether to go by the numbers. A fraction beside a label may be a confidence in it."""
-    numbers = evidence.results.numbers(ALL_NUMBERS)
+    numbers = evidence.results.numbers()
     if not labels or 2 * len(evidence.scores) > len(evidence.results):
         return bool(numbers)
     if by_label and by_label.choices[0].is_ordered:
@@ -106,7 +89,7 @@ def either_way(rising: Range | Labels, evidence: Evidence) -> Advice:
 
 def rising_range(results: Results) -> Range:
     """The declared bounds, or else a usual range, that holds every number."""
-    numbers = results.numbers(ALL_NUMBERS)
+    numbers = _without_markers(results.numbers())
     minimums = [b.minimum for b in results.bounds if b.minimum is not None]
     maximums = [b.maximum for b in results.bounds if b.maximum is not None]
     low, high = min(numbers + minimums), max(numbers + maximums)
@@ -121,19 +104,23 @@ def rising_range(results: Results) -> Range:
     return Range.between(start, max(ceil(high), start + 1))
 
 
+def _without_markers(numbers: list[float]) -> list[float]:
+    """-1 among 40 and 85 is a marker. Among 0 and 2, or beside -3, it is a grade."""
+    rest = [number for number in numbers if number != MARKER]
+    return rest if rest and min(rest) >= 0 and max(rest) > 3 else numbers
+
+
 def _advise_labels(labels: Collection[str], evidence: Evidence) -> Advice:
     if ordered := _in_order(labels, QUALITIES):
-        return Advice([Choice(ordered)])
-    numerals = {label: float(label) for label in labels if re.fullmatch(NUMBER, label)}
-    if len(numerals) == len(labels):
-        return either_way(Labels(tuple(sorted(labels, key=numerals.__getitem__))), evidence)
+        is_finding = evidence.doubt and FINDINGS.intersection(labels)
+        return either_way(ordered, evidence) if is_finding else Advice([Choice(ordered)])
     if ordered := _in_order(labels, AMOUNTS):
         return either_way(ordered, evidence)
     return Advice([Choice(Labels(tuple(sorted(labels))), ORDER_UNKNOWN, is_ordered=False)])
 
 
 def _in_order(labels: Collection[str], ladder: dict[str, int]) -> Labels | None:
-    by_rank = {ladder.get(re.sub(r"[ _-]", "", label), -1): label for label in labels}
-    if -1 in by_rank or len(by_rank) < len(labels):
+    by_rank = {rank: label for label in labels if (rank := rank_on(ladder, label)) is not None}
+    if len(by_rank) < len(labels):
         return None
     return Labels(tuple(by_rank[rank] for rank in sorted(by_rank)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.scores.advice import ALL_NUMBERS, Advice, Choice, advise
+from kitaru2tracegrad.mapping.scores.advice import Advice, Choice, advise
 from kitaru2tracegrad.mapping.scores.direction import Evidence
 from kitaru2tracegrad.mapping.scores.identity import judge_of
 from kitaru2tracegrad.mapping.scores.judge import changed_after_judging
@@ -58,7 +58,8 @@ class Tally:
         is_judge = not (evidence.is_built_in or is_measure)
         choices = self._needed(evidence, advise(evidence)) if is_judge else ()
         scale = choices[0].scale if choices else evidence.scale
-        numbers = self._all.numbers(ALL_NUMBERS)
+        is_open = evidence.scale is None or len(choices) > 1
+        numbers = self._all.numbers()
         labels = sorted(self._all.labels)
         if isinstance(scale, Labels):
             labels = [*scale.labels, *(label for label in labels if label not in scale.labels)]
@@ -75,7 +76,7 @@ class Tally:
             scales=list(choices),
             by_verdicts=isinstance(scale, Verdicts),
             is_judge=is_judge,
-            doubt=evidence.doubt.why if evidence.doubt and evidence.scale is None else None,
+            doubt=evidence.doubt.why if evidence.doubt and is_open else None,
         )
 
     def _needed(self, evidence: Evidence, advice: Advice | None) -> Sequence[Choice]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from statistics import mean
 
 from kitaru2tracegrad.mapping.scores.names import Hint, hint_of
-from kitaru2tracegrad.mapping.scores.results import Results
+from kitaru2tracegrad.mapping.scores.results import BARE_NUMBERS, Results
 from kitaru2tracegrad.mapping.scores.scale import AsGiven, Scale, Verdicts
-from kitaru2tracegrad.records import DataType, Evaluation
+from kitaru2tracegrad.records import Evaluation
 
 BUILT_IN_PREFIX = "kitaru/"
 BUILT_IN = "a built-in evaluator's scores are measurements"
-BARE_NUMBERS: tuple[DataType, ...] = ("float", "bool")
 
 
 @dataclass(frozen=True)
@@ -87,12 +86,18 @@ OFF_SCALE: Mapping[str, Callable[[Evidence], object]] = {
 }
 
 
-def _doubt(row: Evaluation, results: Results) -> Doubt | None:
-    for name in (row.name, row.evaluator_name or ""):
+def doubt_of_names(evaluation: str, evaluator: str) -> Doubt | None:
+    for name in (evaluation, evaluator):
         if (hint := hint_of(name)) is Hint.ABSENCE:
             break  # `no_hallucination` is plain, even from a `hallucination-judge`.
         if hint:
             return Doubt(f"the name {name} suggests {hint.value}", hint is Hint.COST)
+    return None
+
+
+def _doubt(row: Evaluation, results: Results) -> Doubt | None:
+    if doubt := doubt_of_names(row.name, row.evaluator_name or ""):
+        return doubt
     if any(b.target is not None and b.target <= (b.minimum or 0) for b in results.bounds):
         return Doubt("the target is the low end of the scale")
     if any(b.minimum is not None and b.maximum is None for b in results.bounds):

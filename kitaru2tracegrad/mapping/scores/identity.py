@@ -8,8 +8,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from kitaru2tracegrad.errors import CommandFailed, ErrorName, UserError
+from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.mapping.scores.scale import AsGiven, Scale
 from kitaru2tracegrad.records import Evaluation
+from kitaru2tracegrad.wording import shell_words
 
 MANUAL = "manual"
 WITH_SCALE = re.compile(rf"({MANUAL}|[^@]+@[^/]+)/(.+)")
@@ -42,10 +44,35 @@ def split_fingerprint(fingerprint: str) -> tuple[str, str | None]:
     return (found[1], found[2]) if found else (fingerprint, None)
 
 
+def require_same_judge(held: str, found: str, rule: ScoreRule, holder: object, change: str) -> None:
+    """`holder` is the file that names the fingerprint `held`, and `change` how to leave that."""
+    if held == found:
+        return
+    (judge, scale), (new_judge, _) = split_fingerprint(held), split_fingerprint(found)
+    # Then `found` ends in a scale that nobody chose, and to adopt it could drop every session.
+    needs_scale = not rule.scale and (scale or rule.lacks_verdicts)
+    flag = f"`{shell_words('--scale', scale or AsGiven())}`"
+    if judge != new_judge:
+        keep = f"If {judge} still scores sessions, add `{shell_words('--evaluator', held)}`."
+        remedy = f"{keep} {'Else declare the new `--scale` first.' if needs_scale else change}"
+    elif not needs_scale:
+        remedy = f"If {flag} is what the scores mean, export with that. {change}"
+    elif scale:
+        remedy = f"Add {flag} to the export."
+    else:
+        remedy = f"Declare what the scores mean: {rule.advice or 'add `--scale`'}."
+    raise CommandFailed(
+        UserError.JUDGE_FINGERPRINT_CONFLICT,
+        f"{holder} names the judge {held!r}, but the scores are from {found!r}",
+        "tracegrad would show the change as a trend.",
+        remedy=remedy,
+    )
+
+
 def choose(sessions: Collection[Collection[str]], wanted: str | None) -> tuple[str, frozenset[str]]:
     """From each session's judges: the one to export, and all that answer to `wanted`."""
     counts = Counter(judge for judges in sessions for judge in judges)
-    candidates = _candidates(counts, wanted)
+    candidates = candidates_of(counts, wanted)
     if not candidates:
         message = f"the judge {wanted} scored no session; these judges did:"
         raise _choose_a_judge(UserError.EVALUATION_NOT_FOUND, message, counts)
@@ -58,7 +85,7 @@ def choose(sessions: Collection[Collection[str]], wanted: str | None) -> tuple[s
     return judge, candidates
 
 
-def _candidates(judges: Collection[str], wanted: str | None) -> frozenset[str]:
+def candidates_of(judges: Collection[str], wanted: str | None) -> frozenset[str]:
     if wanted is None:
         return frozenset(judges)
     if wanted in judges:  # `name@2` must be able to pick the run without parameters.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import fmean
+from statistics import fmean, median
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.mapping.scores import identity
@@ -11,7 +11,7 @@ from kitaru2tracegrad.mapping.scores.advice import advise, either_way, rising_ra
 from kitaru2tracegrad.mapping.scores.direction import Evidence
 from kitaru2tracegrad.mapping.scores.results import Result, Results
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
-from kitaru2tracegrad.mapping.scores.scale import Scale, Verdicts, in_digits
+from kitaru2tracegrad.mapping.scores.scale import Range, Scale, Verdicts, in_digits
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
 from kitaru2tracegrad.wording import count_of
@@ -30,6 +30,8 @@ class Ruling:
     candidates: frozenset[str]
     scale: Scale
     rule: ScoreRule
+    # The labels that may be shown.
+    labels: Collection[str]
 
     @property
     def fingerprint(self) -> str:
@@ -62,9 +64,8 @@ def decide(sessions: Collection[Scores], evaluator: str | None, scale: str | Non
     if chosen is None:
         raise _direction_unknown(rows[0].name, evidence)
     rule = _rule(rows, evidence, chosen, declared)
-    return Ruling(
-        judge, rows[0].evaluator_name, rows[0].evaluator_version, candidates, chosen, rule
-    )
+    name, version = rows[0].evaluator_name, rows[0].evaluator_version
+    return Ruling(judge, name, version, candidates, chosen, rule, evidence.results.labels)
 
 
 def score_session(session: Session, scores: Scores, ruling: Ruling) -> SessionScore | Drop:
@@ -79,7 +80,7 @@ def score_session(session: Session, scores: Scores, ruling: Ruling) -> SessionSc
     row = scores[judges[0]]
     score = ruling.scale.score(Result.of(row))
     if isinstance(score, SourceReason):
-        return Drop(score, _off_the_scale(row, ruling.rule))
+        return Drop(score, _off_the_scale(row, ruling))
     if not row.rationale_hash:
         return Drop(SourceReason.RATIONALE_MISSING, {"evaluation_id": row.id})
     if changed_after_judging(session, row):
@@ -125,15 +126,27 @@ def _rule(
         contradicts_verdicts=bool(
             declared and passing and failing and fmean(passing) < fmean(failing)
         ),
+        leans_against_verdicts=bool(
+            (failing and not passing and median(failing) > 0.5)
+            or (passing and not failing and median(passing) < 0.5)
+        ),
+        range_too_wide=_is_too_wide(chosen, evidence.results.numbers()),
+        lacks_verdicts=isinstance(chosen, Verdicts) and not evidence.results.has_verdicts,
         same_rationale=bool(passes & failures - {None}),
     )
 
 
-def _off_the_scale(row: Evaluation, rule: ScoreRule) -> dict[str, object]:
+def _is_too_wide(scale: Scale, numbers: Sequence[float]) -> bool:
+    is_wide = isinstance(scale, Range) and abs(scale.best - scale.worst) > 2
+    return is_wide and bool(numbers) and 0 <= min(numbers) <= max(numbers) <= 1
+
+
+def _off_the_scale(row: Evaluation, ruling: Ruling) -> dict[str, object]:
     facts = {"data_type": row.data_type, "score": row.score, "passed": row.passed}
-    label = next(iter(Results([row]).labels), None)  # Not if it is free text.
+    rule, label = ruling.rule, Result.of(row).label
+    shown = label if label in ruling.labels else None
     problem = rule.advice and f"not on the scale; {rule.advice}"
-    more = {"label": label, "scale": rule.scale or rule.reason, "problem": problem}
+    more = {"label": shown, "scale": rule.scale or rule.reason, "problem": problem}
     return {**facts, **{key: value for key, value in more.items() if value}}
 
 

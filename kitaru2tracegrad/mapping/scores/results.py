@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from math import isnan, nan
 from typing import NamedTuple
-from unicodedata import normalize
 
+from kitaru2tracegrad.mapping.scores.labels import (
+    ABSTENTIONS,
+    MAX_LABELS,
+    NUMERAL,
+    as_label,
+    can_be_label,
+    is_label_set,
+)
 from kitaru2tracegrad.records import DataType, Evaluation
 
-# A judge with more labels, or longer ones, writes free text. That is never shown or suggested.
-MAX_LABELS = 12
-MAX_LABEL_LENGTH = 40
-
-
-def as_label(text: str) -> str:
-    """The spelling by which labels are compared: ` Very  Good` is `very good`."""
-    return " ".join(normalize("NFC", text).casefold().split())
+BARE_NUMBERS: tuple[DataType, ...] = ("float", "bool")
+ALL_NUMBERS: tuple[DataType, ...] = (*BARE_NUMBERS, "categorical", "str")
 
 
 class Result(NamedTuple):
@@ -27,13 +28,16 @@ class Result(NamedTuple):
 
     @classmethod
     def of(cls, row: Evaluation) -> "Result":
-        number = None if row.score is None else float(row.score)
-        return cls(row.data_type, number, as_label(row.value or "") or None, row.passed)
+        label = as_label(row.value or "")
+        number = label if row.score is None and NUMERAL.fullmatch(label) else row.score
+        return cls(
+            row.data_type, None if number is None else float(number), label or None, row.passed
+        )
 
     @property
     def bare_number(self) -> float | None:
-        """The number, unless it comes with a label: then it may be a confidence."""
-        return None if self.data_type == "categorical" else self.number
+        """The number, unless it is written as text, or comes with a label as a confidence may."""
+        return self.number if self.data_type in BARE_NUMBERS else None
 
 
 class Bounds(NamedTuple):
@@ -49,8 +53,8 @@ class Results:
 
     def __init__(self, rows: Iterable[Evaluation] = ()) -> None:
         self.bounds: set[Bounds] = set()
-        self.labels: set[str] = set()
-        self.has_free_text = False
+        self._spellings: dict[str, str] = {}
+        self._has_other_text = False
         self._numbers: defaultdict[tuple[DataType, str | None, bool | None], array[float]]
         self._numbers = defaultdict(lambda: array("d"))
         for row in rows:
@@ -58,11 +62,13 @@ class Results:
 
     def add(self, row: Evaluation) -> None:
         data_type, number, label, passed = Result.of(row)
-        if label is not None and label not in self.labels:
-            if len(self.labels) < MAX_LABELS and _can_be_declared(label):
-                self.labels.add(label)
+        if data_type == "str" and number is not None:
+            label = None  # "73" is a number, and there can be a hundred of those.
+        if label is not None and label not in self._spellings:
+            if len(self._spellings) < MAX_LABELS and can_be_label(label):
+                self._spellings[label] = row.value or label
             else:
-                self.has_free_text, label = True, None
+                self._has_other_text, label = True, None
         if data_type == "float":
             self.bounds.add(Bounds(row.min_score, row.max_score, row.target_score))
         self._numbers[data_type, label, passed].append(nan if number is None else number)
@@ -76,6 +82,19 @@ class Results:
         return sum(map(len, self._numbers.values()))
 
     @property
+    def has_free_text(self) -> bool:
+        grades = {
+            label: text for label, text in self._spellings.items() if label not in ABSTENTIONS
+        }
+        uses = sum(len(each) for (_, label, _), each in self._numbers.items() if label in grades)
+        return self._has_other_text or not is_label_set(grades.values(), uses)
+
+    @property
+    def labels(self) -> set[str]:
+        """Empty where the judge writes free text, so these are safe to show."""
+        return set() if self.has_free_text else set(self._spellings)
+
+    @property
     def data_types(self) -> set[DataType]:
         return {data_type for data_type, _, _ in self._numbers}
 
@@ -85,7 +104,7 @@ class Results:
 
     def numbers(
         self,
-        data_types: Container[DataType],
+        data_types: Container[DataType] = ALL_NUMBERS,
         verdicts: Container[bool | None] = (True, False, None),
     ) -> list[float]:
         return [
@@ -93,9 +112,5 @@ class Results:
             for (data_type, _, passed), numbers in self._numbers.items()
             if data_type in data_types and passed in verdicts
             for number in numbers
+            if not isnan(number)
         ]
-
-
-def _can_be_declared(label: str) -> bool:
-    is_plain = label.isprintable() and not any(mark in label for mark in (",", "..", "`"))
-    return is_plain and len(label) <= MAX_LABEL_LENGTH

@@ -14,5 +14,11 @@ class ScoreRule(Strict):
     advice: str | None = None
     # The declared scale ranks the judge's failures above its passes.
     contradicts_verdicts: bool = False
+    # All verdicts are of one kind, and most of their scores lie in the other kind's half.
+    leans_against_verdicts: bool = False
+    # The declared range is wide, and every number lies within 0 to 1.
+    range_too_wide: bool = False
+    # Only verdicts could count, and the judge gives none.
+    lacks_verdicts: bool = False
     # Some rationale is given both for a pass and for a failure.
     same_rationale: bool = False

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import ClassVar, Literal
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.mapping.scores.results import Result, as_label
+from kitaru2tracegrad.mapping.scores.labels import as_label
+from kitaru2tracegrad.mapping.scores.results import Result
 from kitaru2tracegrad.reasons import SourceReason
 
 Source = Literal["score", "passed", "label"]
