@@ -129,6 +129,15 @@ NO_LABEL = {"data_type": "str", "score": None, "passed": None}
             ),
         ),
         (
+            row(value="7"),
+            {"scale": "1..5"},
+            (
+                "judge-score-out-of-range",
+                {"data_type": "str", "score": 7, "passed": None, "scale": "1..5"}
+                | {"problem": "not on the scale; `--scale 1..10` fits the results"},
+            ),
+        ),
+        (
             row(value="Good"),
             {"scale": "passed"},
             (

@@ -142,9 +142,10 @@ def _is_too_wide(scale: Scale, numbers: Sequence[float]) -> bool:
 
 
 def _off_the_scale(row: Evaluation, ruling: Ruling) -> dict[str, object]:
-    facts = {"data_type": row.data_type, "score": row.score, "passed": row.passed}
-    rule, label = ruling.rule, Result.of(row).label
-    shown = label if label in ruling.labels else None
+    rule, result = ruling.rule, Result.of(row)
+    score = result.number if row.score is None else row.score
+    facts = {"data_type": row.data_type, "score": score, "passed": row.passed}
+    shown = result.label if result.label in ruling.labels else None
     problem = rule.advice and f"not on the scale; {rule.advice}"
     more = {"label": shown, "scale": rule.scale or rule.reason, "problem": problem}
     return {**facts, **{key: value for key, value in more.items() if value}}

@@ -29,10 +29,9 @@ class Result(NamedTuple):
     @classmethod
     def of(cls, row: Evaluation) -> "Result":
         label = as_label(row.value or "")
-        number = label if row.score is None and NUMERAL.fullmatch(label) else row.score
-        return cls(
-            row.data_type, None if number is None else float(number), label or None, row.passed
-        )
+        given = label if row.score is None and NUMERAL.fullmatch(label) else row.score
+        number = None if given is None else float(given)
+        return cls(row.data_type, number, label or None, row.passed)
 
     @property
     def bare_number(self) -> float | None:
