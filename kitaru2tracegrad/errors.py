@@ -72,7 +72,7 @@ class UserError(ErrorName):
     )
     JUDGE_FINGERPRINT_CONFLICT = (
         "The manifest or the ledger names another judge than the one that gave the scores.",
-        "Choose that judge with `--evaluator`, or correct the manifest's `judge_fingerprint`.",
+        "Export with that judge's `--evaluator` and `--scale`, or correct the manifest.",
     )
     PROMPT_MISMATCH = (
         "The manifest's template is not the prompt that the batch ran with.",
