@@ -9,8 +9,10 @@ demo: .venv/installed
 test: lint
 	$(BIN)/pytest
 
+# Compiled first, as tests start the command often, and CI images may forbid writing bytecode.
 check: lint
-	$(BIN)/pytest -m "not server" --numprocesses auto
+	$(BIN)/python -m compileall -q kitaru2tracegrad
+	$(BIN)/pytest -m "not server" --numprocesses auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -26,11 +26,13 @@ from tests.mapping.cases import (
     call,
     compact,
     cut,
+    lines,
     many_prompts,
     no_answer,
     no_prompt,
     outcome,
     run,
+    system,
     table,
     text,
     tool,
@@ -78,6 +80,7 @@ def replying(*parts, **fields):
     return pydantic_ai([ASKS], response(*parts, **fields), None)
 
 
+NUDGED = [call([ASKS], response(part("text", A2)), "first"), call([asking("Be exact.")], SAYS)]
 PYDANTIC_AI = {
     "instructions follow the system prompt": (
         pydantic_ai([request(part("system-prompt", "Be brief."), part("user-prompt", Q))]),
@@ -120,6 +123,35 @@ PYDANTIC_AI = {
             [ASKS, response(part("text", A2)), request(part("retry-prompt", "No."))], given=None
         ),
         PLAIN,
+    ),
+    "a history that was rewritten between calls": (
+        session(
+            call([asking(Q2, instructions=OTHER)], LOOKS, "first"),
+            call([ASKS, LOOKS, request(FOUND, instructions=None)], SAYS),
+            framework="pydantic_ai",
+        ),
+        many_prompts("the root calls have 2 different prompts"),
+    ),
+    "a later prompt in a run is the framework's": (
+        session(*run(A, *NUDGED, given=Q), framework="pydantic_ai"),
+        PLAIN,
+    ),
+    "even with no span": (session(*NUDGED, framework="pydantic_ai"), PLAIN),
+    "two system prompts": (
+        pydantic_ai(
+            [
+                request(
+                    *(part("system-prompt", x) for x in (P, OTHER)),
+                    *ASKS["parts"],
+                    instructions=None,
+                )
+            ]
+        ),
+        Trace(prompt=f"{P}\n\n{OTHER}"),
+    ),
+    "two user prompts": (
+        pydantic_ai([request(part("user-prompt", "Hi."), part("user-prompt", Q))]),
+        Trace(f"Hi.\n\n{Q}"),
     ),
     "content in pieces": (
         pydantic_ai(
@@ -188,6 +220,21 @@ def test_pydantic_ais_history_has_the_values_of_earlier_turns():
     assert outcome(record, "collapse", template=template).input.splitlines()[0] == values[1]
 
 
+def test_pydantic_ais_tools():
+    searches = part("builtin-tool-call", tool_name="search", args={"q": 1})
+    reply = response(searches, part("builtin-tool-return", "none"), *SAYS["parts"])
+    messages = [ASKS, LOOKS, request(FOUND, part("user-prompt", "A scan."))]
+    assert outcome(pydantic_ai(messages, reply, given=None), with_tools=True) == Trace(
+        lines(
+            f"[turn 1] {Q}",
+            "[turn 1 loans returned] 3 May",
+            "[turn 1 loans returned] A scan.",
+            "[turn 1 search returned] none",
+        ),
+        lines("[turn 1 calls loans] {}", '[turn 1 calls search] {"q":1}', f"[turn 1] {A}"),
+    )
+
+
 def agents_call(items, reply=None, name="call", prompt=P):
     return call({"system_prompt": prompt, "items": items}, [reply or bot()], name)
 
@@ -204,6 +251,11 @@ OPENAI_AGENTS = {
         AFTER_TOOLS,
     ),
     "a cut tool loop": (openai_agents(LOOKING, agents_call([user(), MARKER])), AFTER_TOOLS),
+    "a cut tool loop after a system item": (
+        openai_agents(LOOKING, agents_call([user(), system(), MARKER], prompt=None)),
+        AFTER_TOOLS,
+    ),
+    "a cut block": (openai_agents(agents_call([user([text(Q), MARKER])])), cut("input")),
     "a cut history": (openai_agents(agents_call([user(), MARKER])), cut("prompt")),
     "a cut answer": (openai_agents(agents_call([user()], bot([text(MARKER)]))), cut("output")),
     "a cut result": (openai_agents(agents_call([user()]), result=MARKER), PLAIN),
@@ -231,6 +283,11 @@ OPENAI_AGENTS = {
     ),
     "no span": (session(agents_call([user()]), framework="openai-agents"), PLAIN),
 }
+
+
+def test_openai_agents_result_is_in_the_tools_node_where_the_request_is_cut():
+    record = openai_agents(LOOKING, tool(), agents_call([user(), MARKER]))
+    assert outcome(record, with_tools=True).input.endswith("[turn 1 loans returned] due 3 May")
 
 
 def claude_call(words=A, name="call", **fields):
@@ -368,6 +425,41 @@ LANGGRAPH = {
             state=[human(), ai("Soon.", "m0"), human("Be exact."), ai()],
         ),
         PLAIN,
+    ),
+    "nor is it after a sole question": (
+        langgraph(
+            {"query": Q},
+            {},
+            graph_call(reply=ai("Soon."), name="first"),
+            graph_call(human("Be exact.")),
+        ),
+        PLAIN,
+    ),
+    "nor after a question that the state redacted": (
+        chatting(
+            graph_call(reply=ai("Soon."), name="first"),
+            graph_call(human("Be exact.")),
+            given=[human("I am ann@example.org")],
+        ),
+        PLAIN,
+    ),
+    "a state that repeats the input": (langgraph({"note": SORRY}, {"note": SORRY}), PLAIN),
+    "given as a pair, with no state": (
+        langgraph({"messages": [["user", Q]]}, {}, IN_A_TEMPLATE),
+        PLAIN,
+    ),
+    "a side call with no id": (
+        chatting(graph_call(), graph_call(reply=ai("A due date", None), name="b", prompt=OTHER)),
+        PLAIN,
+    ),
+    "a structure after the last message": (
+        langgraph(
+            {"messages": [human()]},
+            {"messages": [human(), ai()], "structured_response": DUE},
+            graph_call(),
+            graph_call(reply=ai(compact(DUE), "m2"), name="last"),
+        ),
+        STRUCTURED,
     ),
     "a side call": (chatting(graph_call(), TITLE), PLAIN),
     "a side call whose text a tool repeats": (

@@ -122,6 +122,7 @@ CONTRARY = {
     "an earlier plain message": (A, {"messages": [A, SORRY]}),
     "a tool's message": (A, {"messages": [bot(), gave(SORRY)]}),
     "a tool's structure": (A, {"messages": [gave(A)], "structured_response": NOTE}),
+    "an earlier message, beside a state": (A, {"messages": [bot(), user()], "body": SORRY}),
     "JSON, a value changed": (compact(DUE), DUE | {"days": 0}),
     "JSON, changed in a state": (compact(DUE), {"loan": DUE | {"days": 0, "id": 1}}),
     "JSON, a verdict in a state": ('{"safe": false}', {"safe": False, "answer": SORRY}),
@@ -237,6 +238,14 @@ TOOL_AFTER = [call(), tool()]
         ),
         "arguments as a structured response": (
             returning({"structured_response": DUE}, call(outputs=uses("report", DUE))),
+            Trace(output=compact(DUE)),
+        ),
+        "arguments that only the last call's span returned": (
+            returning(
+                None,
+                call(ASKED, A2, "first"),
+                *run(DUE, call(outputs=uses("report", DUE)), name="inner"),
+            ),
             Trace(output=compact(DUE)),
         ),
         "arguments that were changed": (

@@ -67,6 +67,14 @@ SESSIONS = {
         run({"heading": "A due date", "body": f"{A} Bye!"}, call(), TITLE),
         BOTH,
     ),
+    "a title that only part of the result has": (
+        run(
+            {"body": A, "heading": "Heading: A due date for a novel"},
+            call(),
+            TITLE | {"outputs": "A due date for a novel"},
+        ),
+        BOTH,
+    ),
     "two agents with one reply": (run(A, fines([user()], A), call()), BOTH),
     "a closing call with no prompt": (run(A, call(), call([user()], "Due", "title")), HANDED),
     "a closing side call and no result": ([call(), TITLE], UNCLEAR),

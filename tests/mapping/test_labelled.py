@@ -68,6 +68,7 @@ ROUNDS = {
         bot([{"type": "tool-call", "toolName": "loans", "input": CARD}]),
         said("tool", [{"type": "tool-result", "output": {"type": "text", "value": DUE}}]),
     ],
+    "any-agent": [{"tool.name": "loans", "tool.args": CARD}, gave()],
     "an older vercel": [
         bot([{"type": "tool-call", "toolName": "loans", "args": CARD}]),
         said("tool", [{"type": "tool-result", "result": DUE}]),
@@ -152,6 +153,12 @@ def test_where_a_result_is(nodes):
     assert outcome(imported(*nodes), with_tools=True) == LOOKED_UP
 
 
+def test_pieces_with_one_label_keep_all_their_origins():
+    found = mapped(imported(call([*ASKED, uses(), gave(), uses(), gave()])), with_tools=True)
+    pointers = [each.pointer for each in found.origins["input [turn 1 loans returned]"]]
+    assert pointers == ["/inputs/3/content", "/inputs/5/content"]
+
+
 def test_a_remark_stands_before_its_call():
     first = call(ASKED, uses(remark="Let me look."), "first")
     remarked = LOOKED_UP._replace(output=f"[turn 1] Let me look.\n{LOOKED_UP.output}")
@@ -217,6 +224,21 @@ def test_each_result_has_its_tools_name(nodes, order):
 def test_a_results_text(result, written):
     found = outcome(imported(FIRST, tool(outputs=result), call()), with_tools=True)
     assert found.input == f"[turn 1] {Q}\n[turn 1 loans returned]{written}"
+
+
+def test_a_result_with_no_call_and_no_name_is_left_out():
+    found = outcome(imported(call([*ASKED, gave()])), with_tools=True)
+    assert found == Trace(f"[turn 1] {Q}", f"[turn 1] {A}")
+
+
+def test_a_call_finds_its_node_whatever_the_order_of_its_arguments():
+    calls = [{"name": "loans", "args": each} for each in ({"a": 1, "b": 2}, "text")]
+    nodes = [
+        tool(str(n), inputs=each, outputs=str(n), tool_name="loans")
+        for n, each in enumerate(["text", {"b": 2, "a": 1}])
+    ]
+    record = imported(call(ASKED, bot(None, tool_calls=calls), "first"), *nodes, call())
+    assert [text for _, text in pieces_of(outcome(record, with_tools=True).input)] == [Q, "1", "0"]
 
 
 def test_a_hosted_tool_is_named_by_its_type():

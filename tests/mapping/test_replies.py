@@ -21,6 +21,7 @@ from tests.mapping.cases import (
     imported,
     no_answer,
     outcome,
+    said,
     table,
     text,
     user,
@@ -75,6 +76,7 @@ READ = {
     "vercel": {"finishReason": "stop", "content": [text("Hm.", "reasoning"), text(A)], "text": "x"},
     "vercel text": {"finishReason": "stop", "text": A, "usage": {}},
     "vercel message": bot([text(A)], finishReason="stop"),
+    "vercel's parts": {"role": "assistant", "parts": [text(A)], "finishReason": "stop"},
     "mastra": {"text": A, "toolCalls": [], "reasoning": [text("Hm.")]},
     "opentelemetry": [{"role": "assistant", "parts": [{"type": "text", "content": A}]}],
 }
@@ -118,6 +120,7 @@ TOOL_CALLS = {
 UNREAD = {
     "unknown blocks": bot([{"sku": 1}, {"sku": 2}]),
     "an unknown block among text": bot([text(A), {"type": "hologram"}]),
+    "an unknown block with a known key": bot([text(A), {"type": "hologram", "image": "x"}]),
     "an unknown item": {"output": [{"type": "hologram"}]},
     "someone's data": {"answer": A},
     "text among someone's data": {"text": A, "card": 7},
@@ -202,6 +205,7 @@ def test_a_reply(outputs, expected):
         'event: delta\ndata: {"text": "A"}',
         '[{"role": "assistant", "parts": [{"ty',
         compact(bot()),
+        *(compact(said(role, A)) for role in ("model", "ai", "user", "system", "tool")),
         compact(compact(bot())),
         compact({"message": bot()}),
         compact({"output": [{"type": "reasoning"}, bot()]}),

@@ -1,6 +1,8 @@
 """Imported spans: payloads in attributes, wrappers around a call, and calls that are none."""
 
-from tests.harness.mapping import mapped
+from dataclasses import replace
+
+from tests.harness.mapping import mapped, nodes_of
 from tests.harness.sessions import node
 from tests.mapping.cases import (
     A2,
@@ -27,12 +29,14 @@ from tests.mapping.cases import (
     gave,
     imported,
     many_prompts,
+    no_answer,
     numbered,
     outcome,
     system,
     table,
     text,
     tool,
+    transcript,
     user,
     uses,
     with_attributes,
@@ -191,6 +195,11 @@ def step(inputs, number=0, outputs=A):
             [GENERATION, step([system(OTHER)], 0, uses()), step([system("Be brief.")], 1)],
             many_prompts("the root calls have 2 different prompts"),
         ),
+        "vercel's tool span is a tool": (
+            [call(), tool("ai.toolCall")],
+            no_answer("a tool ran after the last call"),
+        ),
+        "or else no call": ([call(), call(None, None, "ai.toolCall")], PLAIN),
         "a chunk is no call": (nested(call(), call(None, "It is", "chunk: 'text'")), PLAIN),
         "an embedding by its model": ([call(), call(Q, [0.1], "e", model="embed-english")], PLAIN),
         "an embedding by its name": ([call(), call(Q, [0.1], "CreateEmbeddingResponse")], PLAIN),
@@ -204,13 +213,13 @@ def step(inputs, number=0, outputs=A):
             [call(**during(1, 4)), call([user()], name="twin", **during(2, 3))],
             PLAIN,
         ),
+        "one call straight after another": (
+            [call([system(), user(Q2)], A2, "first", **during(1, 2)), call(**during(2, 3))],
+            transcript((Q2, A2), (Q, A)),
+        ),
         "two agents that agree": (
             [call(**during(1, 4)), call([system(OTHER), user()], name="b", **during(2, 3))],
             many_prompts("the root calls have 2 different prompts"),
-        ),
-        "stored out of order": (
-            [call(**during(5, 6)), call(ASKED, uses(), "first", **during(1, 2))],
-            AFTER_TOOLS,
         ),
         "stored order where a time is missing": (
             [call(ASKED, uses(), "first", **during(5, 6)), call(started_at=None, ended_at=None)],
@@ -262,6 +271,12 @@ def test_a_scorers_or_a_guards_call_is_not_the_agents(by, mark):
     aside = nested(node("judge", **mark), call([system(OTHER), user(Q2)], A2, "inner"))
     assert outcome(imported(call(), *aside, by=by)) == PLAIN
     assert outcome(imported(*aside, by=by)) == NO_CALL
+
+
+def test_time_comes_before_the_stored_order():
+    record = imported(call(ASKED, uses(), "first"), call())
+    nodes = [replace(each, order=(-n,)) for n, each in enumerate(nodes_of(record))]
+    assert mapped(record, nodes=nodes).output == A
 
 
 def test_mastras_older_spans_are_calls():

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.mapping import mapped
+from tests.harness.sessions import llm, session
 from tests.mapping.cases import (
     A2,
     AFTER_TOOLS,
@@ -11,6 +12,7 @@ from tests.mapping.cases import (
     PLAIN,
     Q2,
     A,
+    P,
     Q,
     Trace,
     bot,
@@ -79,6 +81,10 @@ CHATS = {
     ),
     "the same words in two traces": (
         [turn(1, [user()], A), turn(2, [user()], A2)],
+        transcript((Q, A), (Q, A2)),
+    ),
+    "the same words below two spans": (
+        [*checked(1, A, call()), *checked(2, A2, call(ASKED, A2, "again"))],
         transcript((Q, A), (Q, A2)),
     ),
     "one question put twice": ([call(SECOND, "Draft.", "first"), call(SECOND, A2)], CHAT),
@@ -171,6 +177,11 @@ def test_a_transcript(nodes, expected):
         "opentelemetry": {"role": "user", "parts": [{"type": "tool_call_response"}]},
         "with an id": user("3 May") | {"tool_call_id": "c1"},
         "openinference": {"message.role": "user", "message.tool_call_id": "c1"},
+        "openinference, with text": {
+            "message.role": "user",
+            "message.tool_call_id": "c1",
+            "message.content": "3 May",
+        },
         "with a blank text": user([{"type": "tool_result"}, text(" ")]),
         "a function": said("function", "3 May"),
         "smolagents": said("tool-response", "3 May"),
@@ -192,6 +203,15 @@ def test_the_turn_rules():
 @pytest.mark.parametrize("rule", ["transcript", "collapse", "last-turn", "drop"])
 def test_one_turn_is_plain_under_every_rule(rule):
     assert outcome(imported(call()), rule) == PLAIN
+
+
+def test_two_turns_are_several():
+    assert outcome(imported(call(SECOND, A2)), "drop")[0] == "multi-turn"
+
+
+def test_the_last_turn_needs_no_earlier_question():
+    record = session(llm("a", None, A2, P), llm("b", Q, A, P))
+    assert outcome(record, "last-turn") == Trace(losses="multi-turn")
 
 
 def test_a_collapsed_chat_has_the_tools_of_all_its_calls():

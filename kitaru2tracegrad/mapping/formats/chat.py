@@ -111,7 +111,7 @@ def arguments(fields: Fields, at: Origin, translator: Translator) -> list[Messag
     match fields:
         case {"args": [dict(first) | list(first), *_]}:
             return translator.request(first, at.at("args", 0))
-        case {"kwargs": dict(named)} if "type" not in fields:
+        case {"kwargs": dict(named)}:
             return translator.request(named, at.at("kwargs"))
     return None
 

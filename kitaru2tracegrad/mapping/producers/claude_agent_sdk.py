@@ -62,7 +62,7 @@ def runs(graph: Graph) -> list[Run]:
     ][-1:]
     result = structures[0] if structures else query.outputs
     returned = Returned(result, query.inputs, _is_truncated)
-    return [Run(list(map(call, nodes)), (), returned, structures, one_input=True)]
+    return [Run(list(map(call, nodes)), (), returned, structures)]
 
 
 def _prompt(query: Node) -> Part:

@@ -150,7 +150,7 @@ class Span:
         match value:
             case [str(text)]:
                 return self._bare(text, at.at(0))
-            case str() if not is_stand_in(value) or self._translator.is_truncated(value):
+            case str() if not is_stand_in(value):
                 return [Message(Role.ASSISTANT, [self._translator.text(value, at)])]
             case dict() if not is_envelope(value) and self._asked_for_json():
                 return [Message(Role.ASSISTANT, [Part(Kind.JSON, at, value)])]
