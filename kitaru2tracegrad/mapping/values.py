@@ -67,7 +67,9 @@ def match_text(reply: Wording, result: Wording) -> Match:
 
 
 def is_number(value: Any) -> bool:
-    return not isinstance(value, dict | list) and isinstance(_canonical(value), Decimal)
+    """Or a truth value."""
+    scalar = None if isinstance(value, dict | list) else _canonical(value)
+    return isinstance(scalar, Decimal) or scalar in ("true", "false")
 
 
 def structure_in(text: str) -> Any:

@@ -524,6 +524,13 @@ LANGGRAPH = {
 }
 
 
+def test_langgraphs_result_is_unwrapped_where_only_the_tools_node_has_it():
+    wrapped = {"kind": "tool_message", "payload": {"content": "3 May", "status": "success"}}
+    nodes = graph_call(reply=WITH_A_CALL, name="first"), tool(outputs=wrapped), graph_call()
+    found = outcome(langgraph({}, {}, *nodes), with_tools=True)
+    assert found.input == f"[turn 1] {Q}\n[turn 1 loans returned] 3 May"
+
+
 @table("record, expected", PYDANTIC_AI)
 def test_pydantic_ai(record, expected):
     assert outcome(record) == expected

@@ -46,6 +46,7 @@ SILENT = {
     "an id": (A, "loan-4711"),
     "a number": (A, 200),
     "a status in an object": (A, {"status": "queued", "count": 1}),
+    "a status and an id for a label": ("overdue", {"status": "OK", "id": "loan-1"}),
     "a printed object": (A, "<Response [200]>"),
     "the question again": (A, {"asked": f" {Q}"}),
     "the run's input again": (A, {"reader": "Ann Lee"}),
@@ -104,6 +105,8 @@ CONTRARY = {
     "a refusal in an object": (A, {"body": [SORRY]}),
     "another label": ("overdue", "returned"),
     "a label for prose": (A, "blocked"),
+    "another label in an object": ("on-loan", {"state": "returned"}),
+    "another truth value": ("true", False),
     "another number": ("41", 42),
     "another number as text": ("41", {"answer": "42"}),
     "a short reply within other words": ("No", "Not today, sorry."),
@@ -128,6 +131,7 @@ CONTRARY = {
     "JSON, a verdict in a state": ('{"safe": false}', {"safe": False, "answer": SORRY}),
     "JSON, a label beside prose": ('{"topic": "fines"}', {"route": "fines", "body": SORRY}),
     "JSON, a part of its text": (compact({"note": f"{A} {A2}"}), A2),
+    "JSON, and an object of other values": (compact(DUE), {"fine": 0, "paid": False}),
     "a JSON list, changed": ("[1, 2]", [1]),
 }
 

@@ -64,6 +64,7 @@ PLACES = {
     "vercel": lambda r: replied({"text": A, "finishReason": {"unified": r, "raw": "x"}}),
     "mastra": lambda r: replied(A, attributes={"finishReason": r}),
     "metadata": lambda r: replied(A, metadata={"finish_reason": r}),
+    "metadata bedrock": lambda r: replied(A, metadata={"stopReason": r}),
     "metadata anthropic": lambda r: replied(A, metadata={"stop_reason": r}),
     "opentelemetry": lambda r: attribute("gen_ai.response.finish_reasons", [r]),
     "vercel attribute": lambda r: attribute("ai.response.finishReason", r),

@@ -87,6 +87,15 @@ SESSIONS = {
         [call(), TITLE | {"trace_id": "2"}, call([system(), user(Q2)], A2, "next", trace_id="3")],
         CHAT._replace(losses="handoff"),
     ),
+    "an agent that joined in the middle stays in the chat": (
+        [
+            fines([user()], FINE),
+            HANDS_OVER | {"trace_id": "2"},
+            call(trace_id="2"),
+            call([system(), user(Q2)], A2, "next", trace_id="3"),
+        ],
+        CHAT._replace(losses="handoff"),
+    ),
     "a guard first": (run(A, fines([user()], "safe"), call()), HANDED),
     "a rewrite with more": (
         run(f"{A} Bye!", fines([user()], A), call(ASKED, f"{A} Bye!")),

@@ -46,7 +46,7 @@ ReadText = Callable[[Any, Origin], Part]
 
 def is_block(value: Any) -> bool:
     match value:
-        case {"role": _} | {"type": "function_call"}:  # An item of the Responses API.
+        case {"role": _}:
             return False
         case {"type": str(name)} | {"block_type": str(name)}:
             return name in KIND_OF_TYPE

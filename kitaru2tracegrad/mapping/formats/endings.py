@@ -4,7 +4,8 @@ from typing import Any
 
 from kitaru2tracegrad.mapping.model import Ending
 
-KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "status")
+REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+KEYS = (*REASON_KEYS, "status")
 REASONS = {
     Ending.CUT_OFF: """length max_tokens model_length model_context_window_exceeded incomplete
         content_filter content_filtered guardrail_intervened refusal safety recitation language

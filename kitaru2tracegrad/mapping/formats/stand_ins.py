@@ -15,6 +15,7 @@ PRINTED_FORM = re.compile(
     | [\[(]*\{\s*'[^']*': | [\[(]\s*b?' | b['"]        # {'role': 'assistant'}
     | \[(object\ \w+|Object|Circular|\w*Function\b[^\]]*)\]
     | (\[\s*)?([\w$]+\ ?)?\{\s*([\w$]+:\s|\w+\ [={]|<\w+>)  # ChatCompletion { id: '1' }
+    | [A-Z]\w+(\(\d+\))?\ \{\s*['"]                     # AIMessage { "id": "1" }
     | \w+\ (\[\w+\]\ )?\{\}$                           # Object [AsyncGenerator] {}
     | [\w$]+(\.[\w$]+)+@[0-9a-f]+$                     # com.example.Reply@1b6d3586
     | (event:\ \S+\s+)?data:\ ?\{                      # A raw stream of events.
@@ -46,10 +47,12 @@ def is_envelope(value: Any) -> bool:
     """Whether a JSON value is a provider's wrapping, and not an answer that is JSON."""
     while isinstance(value, list) and value:
         value = value[0]
+        if isinstance(value, dict) and value.keys() == {"text"}:  # Bedrock's or Gemini's block.
+            return True
     match value:
         case {"message": dict(inner)} | {"output": dict(inner) | [dict(inner), *_]}:
             return is_envelope(inner)
-        case {"content": [dict(inner), *_]} if inner.keys() == {"text"} or is_envelope(inner):
+        case {"content": list(blocks)} if is_envelope(blocks):
             return True
         case {"name": str()} if not value.keys().isdisjoint({"arguments", "args", "parameters"}):
             return True
@@ -57,7 +60,9 @@ def is_envelope(value: Any) -> bool:
             return True
         case {"type": str(name)} if ENVELOPE_TYPE.fullmatch(name):
             return True
-        case {"usage": dict()}:
+        case {"usage": dict()} | {"function": {"name": _}} | {"content": _, "model": str()}:
+            return True
+        case {"id": str(), "name": str(), "input": dict()}:
             return True
     # A stream or a promise is encoded as an empty object.
     return isinstance(value, dict) and not (value and ENVELOPE_KEYS.isdisjoint(value))

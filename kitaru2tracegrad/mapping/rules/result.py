@@ -86,9 +86,14 @@ class Result:
         if (is_number(reply) and is_number(self._core)) or _has_empty_answer(self._whole):
             return True
         structure = structure_in(reply) if isinstance(reply, str) else reply
-        if isinstance(self._core, str) and self._own and not self._has_prose:
-            return self._core.strip().lower() not in STATUSES and self._core.isalpha()
-        is_alike = isinstance(structure, list) and isinstance(self._core, list)
+        is_a_label = isinstance(reply, str) and reply.strip().replace("-", "_").isidentifier()
+        if isinstance(self._core, str) or is_a_label:
+            labels = (text.text.lower() for text in self._own if text.text.isalpha())
+            return self._has_prose or not STATUSES.issuperset(labels)
+        # An object with one key is a status or an id.
+        is_alike = type(structure) is type(self._core) and (
+            isinstance(structure, list) or (isinstance(structure, dict) and len(self._core) > 1)
+        )
         return self._has_prose or is_alike or bool(self._shaped_like(structure))
 
     def _match_structure(self, structure: Any, reply: Any) -> Match:

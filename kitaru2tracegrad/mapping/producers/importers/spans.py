@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats import flattened
-from kitaru2tracegrad.mapping.formats.endings import ending_for
+from kitaru2tracegrad.mapping.formats.endings import REASON_KEYS, ending_for
 from kitaru2tracegrad.mapping.formats.responses import held_by_provider
 from kitaru2tracegrad.mapping.formats.stand_ins import is_envelope, is_stand_in
 from kitaru2tracegrad.mapping.formats.translator import Translator, ended, unknown
@@ -77,7 +77,7 @@ class Span:
         node = self._node
         reasons = [self._attribute(name).value for name in ENDING_ATTRIBUTES]
         reasons += [member(node.attributes, "finishReason")]
-        reasons += [member(node.metadata, key) for key in ("finish_reason", "stop_reason")]
+        reasons += [member(node.metadata, key) for key in REASON_KEYS]
         endings = [ending_for(reason) for reason in reasons if reason]
         # The listed reply often lacks the finish reason that the raw one has.
         if isinstance((raw := self._attribute("output.value")).value, dict):
