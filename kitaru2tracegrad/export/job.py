@@ -58,10 +58,10 @@ class Export:
                 return self._reuse(folder)
             workspace = stack.enter_context(locked(folder))
             previous = None
-            if holds_snapshot(folder):
+            if holds_snapshot(workspace.folder):
                 if not refresh:
-                    return self._reuse(folder)
-                previous = _open_if_sound(folder, stack)
+                    return self._reuse(workspace.folder)
+                previous = _open_if_sound(workspace.folder, stack)
             workspace.create()
             if not self.use_cache:
                 workspace.journal_path.unlink(missing_ok=True)

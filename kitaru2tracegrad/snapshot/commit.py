@@ -24,10 +24,10 @@ UNSUPPORTED = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errn
 
 
 class Workspace:
-    """The hidden folder of the one export that holds the lock."""
+    """The hidden folder of the one export that holds the lock. `folder` is a real path."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._work = folder / ownership.WORK
         self._staging = self._work / "staging"
         self._previous = self._work / "previous"
@@ -37,12 +37,13 @@ class Workspace:
     def create(self) -> None:
         self._make(self._work)
         privacy.hide_from_git(self._work)
+        ownership.give_to_usual_writer(self._work / privacy.GITIGNORE, self.folder)
         if not os.access(self.journal_path, os.R_OK | os.W_OK):  # Root's, if it was killed.
             self.journal_path.unlink(missing_ok=True)
 
     def _make(self, path: Path) -> None:
         path.mkdir(mode=privacy.OWNER_ONLY, exist_ok=path == self._work)
-        ownership.give_to_usual_writer(path, self._folder)
+        ownership.give_to_usual_writer(path, self.folder)
 
     @contextmanager
     def staged_files(self) -> Iterator[format.Files]:
@@ -53,17 +54,21 @@ class Workspace:
             }
 
     def publish(self, files: format.Files) -> None:
-        require_no_foreign_files(self._folder)  # Asked again: an export can take minutes.
+        require_no_foreign_files(self.folder)  # Asked again: an export can take minutes.
         self._make(self._previous)
+        present = [name for name in format.ALL_FILES if (self.folder / name).exists()]
         for name, file in files.items():
-            if (old := self._folder / name).exists():
-                ownership.copy_access(old, file.fileno())
+            if present:  # A file that was deleted comes back like the others.
+                like = name if name in present else present[0]
+                ownership.copy_access(self.folder / like, file.fileno())
+            else:
+                ownership.give_to_usual_writer(self._staging / name, self.folder)
+            if name in present:
                 with suppress(OSError):  # Not every file system has hard links.
-                    os.link(old, self._previous / name)
+                    os.link(self.folder / name, self._previous / name)
             file.flush()
             os.fsync(file.fileno())
         _sync(self._staging)
-        present = {name for name in format.ALL_FILES if (self._folder / name).exists()}
         self._staging.rename(self._commit)
         try:
             _sync(self._work)
@@ -91,7 +96,7 @@ class Workspace:
             shutil.rmtree(leftover, ignore_errors=True)
         with suppress(OSError):
             if self.journal_path.exists():  # It stays, to resume from.
-                ownership.give_to_usual_writer(self.journal_path, self._folder)
+                ownership.give_to_usual_writer(self.journal_path, self.folder)
             elif not any(self._commit.glob("*")):
                 (self._work / privacy.GITIGNORE).unlink(missing_ok=True)
                 self._work.rmdir()
@@ -99,18 +104,18 @@ class Workspace:
     def _move_into_place(self) -> None:
         for name in format.ALL_FILES:
             if (self._commit / name).exists():
-                (self._commit / name).replace(self._folder / name)
-        _sync(self._folder)
+                (self._commit / name).replace(self.folder / name)
+        _sync(self.folder)
 
-    def _take_back(self, present_before: set[str]) -> None:
+    def _take_back(self, present_before: list[str]) -> None:
         """Undo a commit. At each step a crash, or a failure here, still settles on the new one."""
         moved = [name for name in format.ALL_FILES if not (self._commit / name).exists()]
         for name in reversed(moved):
             if name in present_before:
-                os.link(self._folder / name, self._commit / name)
-                (self._previous / name).replace(self._folder / name)
+                os.link(self.folder / name, self._commit / name)
+                (self._previous / name).replace(self.folder / name)
             else:
-                (self._folder / name).rename(self._commit / name)
+                (self.folder / name).rename(self._commit / name)
         self._commit.rename(self._staging)
 
 
@@ -125,10 +130,10 @@ def locked(folder: Path) -> Iterator[Workspace]:
         if is_new or privacy.is_half_made(real):
             stack.callback(privacy.remove_if_unused, real)
             privacy.finish(real)
-        workspace = Workspace(folder)
+        workspace = Workspace(real)
         stack.callback(workspace.tidy)
         workspace.settle()
-        require_no_foreign_files(folder)
+        require_no_foreign_files(real)
         yield workspace
 
 

@@ -51,11 +51,24 @@ def naming_the_owner() -> Iterator[None]:
             raise
         owner = _user_name(uid)
         remedy = f"Have {owner} give you access to it, or choose another folder with `-o`."
-        if work := next((path for path in (place, *place.parents) if path.name == WORK), None):
-            chown = shell_words("sudo", "chown", "-R", os.geteuid(), work)
-            remedy = f"An export by {owner} left it. Run `{chown}`, then the same command."
+        if left := _left_by_an_export(place):
+            chown = shell_words("sudo", "chown", "-R", os.geteuid(), *left)
+            remedy = f"If an export by {owner} left it, run `{chown}`, then the same command."
         message = f"{place} belongs to {owner}: {error.strerror}"
         raise CommandFailed(LocalError.WRITE_FAILED, message, remedy=remedy) from None
+
+
+def _left_by_an_export(place: Path) -> list[Path]:
+    """What to take over so that `place` is ours. Never a folder such as /var."""
+    uid = os.geteuid()
+    if place.name in format.ALL_FILES and place.parent.stat().st_uid == uid:
+        return [path for name in format.ALL_FILES if (path := place.with_name(name)).exists()]
+    # The work folder, and above it the folders that the same export made in a folder of ours.
+    work = [path for path in (place, *place.parents) if path.name == WORK]
+    top = work[0] if work else place
+    if work and top.parent.stat().st_uid == top.lstat().st_uid:
+        top = top.parent
+    return [top] if top.parent.stat().st_uid == uid else work
 
 
 def _user_name(uid: int) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from kitaru2tracegrad.errors import CommandFailed, LocalError
 
 GITIGNORE = ".gitignore"
+IGNORE_ALL = b"# Written by kitaru2tracegrad: this folder holds conversations.\n*\n"
 OWNER_ONLY = stat.S_IRWXU
 # The sticky bit does nothing in a private folder, so it can mark one that lacks its .gitignore.
 # Otherwise, after a kill or a lost race for the lock, the folder would pass for the user's own.
@@ -29,7 +30,16 @@ def make(folder: Path, cleanup: ExitStack) -> bool:
 
 
 def is_half_made(folder: Path) -> bool:
-    return stat.S_IMODE(folder.stat().st_mode) & ~stat.S_ISGID == HALF_MADE
+    is_marked = stat.S_IMODE(folder.stat().st_mode) & ~stat.S_ISGID == HALF_MADE
+    return is_marked and _is_unused(folder)
+
+
+def _is_unused(folder: Path) -> bool:
+    """Whether it holds nothing but our own .gitignore, whole or cut short."""
+    return all(
+        path.name == GITIGNORE and IGNORE_ALL.startswith(path.read_bytes())
+        for path in folder.iterdir()
+    )
 
 
 def finish(folder: Path) -> None:
@@ -42,12 +52,12 @@ def hide_from_git(folder: Path) -> None:
     path = folder / GITIGNORE
     if not (path.exists() and path.stat().st_size):  # A kill or a full disk leaves an empty one.
         path.unlink(missing_ok=True)
-        path.write_bytes(b"# Written by kitaru2tracegrad: this folder holds conversations.\n*\n")
+        path.write_bytes(IGNORE_ALL)
 
 
 def remove_if_unused(folder: Path) -> None:
     with suppress(OSError):
-        if {path.name for path in folder.iterdir()} <= {GITIGNORE}:
+        if _is_unused(folder):
             with suppress(OSError):  # Not every file system has modes.
                 folder.chmod(HALF_MADE)
             (folder / GITIGNORE).unlink(missing_ok=True)

@@ -124,6 +124,23 @@ def test_a_symlinked_folder_keeps_its_link_its_files_and_their_modes(cli, cohort
     assert (snap / "traces.jsonl").stat().st_mode & 0o777 == 0o600
 
 
+def test_an_export_stays_in_the_folder_that_it_locked(cli, proxy, cohort, snap, tmp_path):
+    def retarget(request):
+        if request.is_for_sessions:
+            snap.unlink()
+            snap.symlink_to("second")
+
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+    snap.symlink_to("first")
+    proxy.reset(retarget)
+    cli.export(cohort)
+    assert len(traces_in(tmp_path / "first")) == 6 and not list(snap.iterdir())
+    proxy.reset()
+    cli.export(cohort, "-o", "new/../first", "--refresh")
+    assert proxy.node_requests == [] and not (tmp_path / "new").exists()
+
+
 @pytest.mark.parametrize("name", ["traces.jsonl", "fingerprint.json", "prompts.jsonl"])
 def test_a_file_that_is_not_ours_is_never_overwritten(offline, snap, name):
     snap.mkdir()

@@ -49,6 +49,21 @@ def test_a_folder_that_exists_is_left_as_it_is(cli, cohort, snap, own):
     assert {path.name: path.read_text() for path in snap.glob(".*")} == own
 
 
+def test_a_sticky_folder_of_the_users_is_not_taken_for_a_half_made_one(offline, snap):
+    snap.mkdir()
+    snap.chmod(0o1700)
+    (snap / ".gitignore").write_text("*.tmp\n")
+    offline.export_fails("server-not-configured", 3, "any")
+    assert (mode_of(snap), (snap / ".gitignore").read_text()) == (0o1700, "*.tmp\n")
+
+
+def test_a_deleted_file_comes_back_as_private_as_the_others(cli, cohort, snap):
+    cli.export(cohort, umask=0o077)
+    (snap / "traces.jsonl").unlink()
+    cli.export(cohort, "--refresh", umask=0o022)
+    assert mode_of(snap / "traces.jsonl") == 0o600
+
+
 @pytest.mark.parametrize("exists", [True, False])
 def test_what_a_failed_export_leaves_is_private(cli, proxy, cohort, snap, tmp_path, exists):
     if exists:
@@ -84,7 +99,7 @@ def cron(cli, snap):
 @as_root
 def test_a_failed_run_by_root_is_resumed_by_the_folders_owner(cli, cron, proxy, cohort, snap):
     fail_halfway(cli, proxy, cohort)
-    assert (snap / ".kitaru2tracegrad/journal").stat().st_uid == CRON
+    assert {path.stat().st_uid for path in snap.rglob("*")} == {CRON}
     cron.export(cohort)
     assert len(traces_in(snap)) == 6 and not list(snap.glob(".*"))
 
@@ -105,7 +120,20 @@ def test_another_users_work_folder_is_named(cron, cohort, snap):
     (snap / ".kitaru2tracegrad/journal").touch()
     stderr = cron.export_fails("write-failed", 4, cohort)
     assert "snap/.kitaru2tracegrad belongs to root" in stderr
-    assert f"`sudo chown -R {CRON} snap/.kitaru2tracegrad`" in stderr
+    assert f"`sudo chown -R {CRON} {snap}/.kitaru2tracegrad`" in stderr
+
+
+@as_root
+def test_roots_first_export_goes_to_the_folders_owner(cli, cron, cohort, snap):
+    cli.export(cohort, umask=0o077)
+    assert {(path.stat().st_uid, mode_of(path)) for path in snap.iterdir()} == {(CRON, 0o600)}
+
+
+@as_root
+def test_a_folder_that_root_made_is_named_with_its_chown(cli, cron, proxy, cohort, snap):
+    fail_halfway(cli, proxy, cohort, "-o", "snap/nightly")
+    stderr = cron.export_fails("write-failed", 4, cohort, "-o", "snap/nightly")
+    assert f"`sudo chown -R {CRON} {snap}/nightly`" in stderr
 
 
 @as_root
