@@ -1,6 +1,7 @@
 """Sessions whose nodes need no request: read earlier in this export, or by the last one."""
 
 import hashlib
+from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +14,8 @@ from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 
 # Part of each key, so that a journal left by a release with another layout is not misread.
-JOURNAL_LAYOUT = 2
+JOURNAL_LAYOUT = 3
+READING_FIELDS = [field.name for field in fields(Reading)]
 
 
 class ReadingCache:
@@ -34,13 +36,14 @@ class ReadingCache:
         self._journal = journal
         self._terms = (MAPPING_VERSION, options.key, server_version)
         self._provisional: dict[str, Drop] = {}
+        self._previous = previous
         self._entries = previous.entries if previous else {}
         self._reusable = None
-        if previous and reuse:
+        if previous:
+            self._previous_prompt = lru_cache(maxsize=4)(previous.prompt)
             made = previous.fingerprint
-            if self._terms == (made.mapping_version, made.text_options, made.server.version):
-                self._reusable = previous
-                self._previous_prompt = lru_cache(maxsize=4)(previous.prompt)
+            terms = (made.mapping_version, made.text_options, made.server.version)
+            self._reusable = previous if reuse and terms == self._terms else None
 
     def __contains__(self, session: Session) -> bool:
         if self._reusable_entry(session) or session.id in self._provisional:
@@ -50,7 +53,7 @@ class ReadingCache:
             return False
         # A reading's prompt has a line of its own, which can fail its check alone.
         stored = self._journal.get(key)
-        return stored["kind"] == "drop" or stored["prompt_key"] in self._journal
+        return "drop" in stored or stored["prompt"] in self._journal
 
     def had_trace(self, session: Session) -> bool:
         """Whether the last snapshot holds a trace of the session as it is now."""
@@ -67,19 +70,11 @@ class ReadingCache:
             return
         stored: dict[str, Any]
         if isinstance(result, Drop):
-            stored = {"kind": "drop", "reason": result.reason, "detail": result.detail}
+            stored = {"drop": result.reason, "detail": result.detail}
         else:
-            stored = {
-                "kind": "reading",
-                "prompt_key": self._journal.put_text(result.prompt),
-                "input": result.input,
-                "output": result.output,
-                "model": result.model,
-                "origins": result.origins,
-                "losses": list(result.losses.items()),
-                "turns": result.turns,
-                "by_selectors": result.by_selectors,
-            }
+            stored = {name: getattr(result, name) for name in READING_FIELDS}
+            stored["prompt"] = self._journal.put_text(result.prompt)
+            stored["losses"] = list(result.losses.items())
         self._journal.put(self._key(session), stored)
         self._journal.holds_progress = True
 
@@ -89,18 +84,31 @@ class ReadingCache:
         if session.id in self._provisional:
             return self._provisional[session.id]
         stored = self._journal.get(self._key(session))
-        if stored["kind"] == "drop":
-            return Drop(SourceReason(stored["reason"]), stored["detail"])
-        return Reading(
-            self._journal.get(stored["prompt_key"]),
-            stored["input"],
-            stored["output"],
-            stored["model"],
-            {f: tuple(Origin(*each) for each in found) for f, found in stored["origins"].items()},
-            {Loss(loss): detail for loss, detail in stored["losses"]},
-            stored["turns"],
-            stored["by_selectors"],
-        )
+        if "drop" in stored:
+            return Drop(SourceReason(stored["drop"]), stored["detail"])
+        stored["prompt"] = self._journal.get(stored["prompt"])
+        stored["losses"] = {Loss(loss): detail for loss, detail in stored["losses"]}
+        stored["origins"] = {
+            field: tuple(Origin(*each) for each in found)
+            for field, found in stored["origins"].items()
+        }
+        return Reading(**stored)
+
+    def text_size(self, session: Session) -> int:
+        """The length of the session's text when the server last sent it, or 0 if it never has."""
+        if session in self:
+            reading = self.get(session)
+        elif self._previous and (entry := self._unchanged(session)) and entry.trace:
+            reading = self._from_snapshot(self._previous, entry)
+        else:
+            return 0
+        if isinstance(reading, Drop):
+            return 0
+        return len(reading.prompt) + len(reading.input) + len(reading.output)
+
+    def sessions_of_last_snapshot(self) -> list[Session]:
+        """Enough of each to ask for its nodes."""
+        return [Session(e.id, e.number, "completed", e.updated) for e in self._entries.values()]
 
     def _key(self, session: Session) -> str:
         terms = repr((JOURNAL_LAYOUT, session.id, session.updated, self._terms))

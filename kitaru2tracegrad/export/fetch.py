@@ -79,6 +79,7 @@ class _Fetch:
     async def run(self) -> Fetched:
         scope, selection, ledger = self._scope, self._selection, self._inputs.ledger
         found = await scopes.contents(self._server, scope, self._evaluations, selection.evaluation)
+        self._readings.listed = found.sessions
         if not found.evaluations:
             raise await why_nothing_is_scored(
                 scope, found.sessions, self._evaluations, selection, ledger

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from kitaru2tracegrad.errors import CommandFailed, ServerError
 from kitaru2tracegrad.export.cache import ReadingCache
 from kitaru2tracegrad.export.progress import Progress
+from kitaru2tracegrad.export.witnesses import Witnesses
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
@@ -16,21 +17,20 @@ from kitaru2tracegrad.mapping.session import read_session
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.source.connection import Connection, Paging, SessionNotSent
-from kitaru2tracegrad.source.nodes import fetch_nodes, serves_others
+from kitaru2tracegrad.source.nodes import fetch_nodes
 from kitaru2tracegrad.wording import count_of
 
-# How long a session is asked for again and again, before it is put off to the end.
+# Once no session has come for this long, those that fail while others are sent drop.
 RETRY_SECONDS, MAX_PAUSE_SECONDS = 30, 5
-MAX_INCONCLUSIVE_TRIES = 3
+# After this long, nothing more is tried. With a time-out before and after, that is two minutes.
+DEADLINE_SECONDS = 55
 # Past this many sessions that the server cannot send, it is the server that is at fault.
 MAX_UNSENT_SESSIONS, MAX_UNSENT_SHARE = 3, 0.01
-# After this long with nothing but failures, the sessions not yet tried are taken to fail too.
-OUTAGE_SECONDS = 45
+MAX_NUMBERS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class _Unsent:
-    session: Session
     paging: Paging
     problem: str
 
@@ -42,148 +42,152 @@ class Readings:
         self, server: Connection, options: TextOptions, cache: ReadingCache, progress: Progress
     ) -> None:
         self.requested: set[str] = set()
+        # Wanted or not, any of these may serve as a witness.
+        self.listed: Sequence[Session] = ()
         self._server = server
         self._options = options
         self._cache = cache
         self._progress = progress
         self._queue: asyncio.Queue[Session] = asyncio.Queue()
-        self._unsent: dict[str, _Unsent] = {}
-        # The unsent sessions of every round, less those that the last snapshot lacked too.
-        self._newly_unsent: set[str] = set()
+        self._unsent: dict[Session, _Unsent] = {}
+        self._newly_dropped = 0
+        # The first failure since a session last came, and the log's watch on that wait.
         self._failing_since: float | None = None
-        # A session that the server has sent, which tells an outage from one session's fault.
-        self._witness: Session | None = None
-        self._asking = asyncio.Lock()
+        self._watch = ExitStack()
 
     @asynccontextmanager
     async def fetching(self) -> AsyncIterator[None]:
-        async with asyncio.TaskGroup() as group:
-            jobs = self._server.settle_jobs()
-            workers = [group.create_task(self._work(group)) for _ in range(jobs)]
-            yield
-            for worker in workers:
-                worker.cancel()
+        with self._watch:
+            async with asyncio.TaskGroup() as group:
+                jobs = self._server.settle_jobs()
+                workers = [group.create_task(self._work()) for _ in range(jobs)]
+                yield
+                for worker in workers:
+                    worker.cancel()
 
     def want(self, sessions: Iterable[Session]) -> None:
         for session in sessions:
-            if session.id in self.requested:
-                continue
-            if session not in self._cache:
+            if session.id not in self.requested and session not in self._cache:
                 self.requested.add(session.id)
                 self._queue.put_nowait(session)
-            elif not self._witness and isinstance(self.get(session), Reading):
-                self._witness = session
 
     async def settle(self) -> None:
-        """Wait for every wanted session. One that the server still fails on gets a last try."""
+        """Wait until every wanted session has come or is dropped."""
         await self._queue.join()
-        await self._try_a_last_time()
-        if self._unsent and (not self._witness or len(self._newly_unsent) > self._tolerance):
+        if not self._unsent:
+            return
+        await self._try_again()
+        if self._are_too_many():
             raise self._outage()
-        for unsent in self._unsent.values():
-            self._drop(unsent)
+        for session, unsent in self._unsent.items():
+            self._drop(session, unsent.problem)
         self._unsent.clear()
-        self._failing_since = None
+        self._stop_clock()
 
     def get(self, session: Session) -> Reading | Drop:
         return self._cache.get(session)
 
-    async def _work(self, group: asyncio.TaskGroup) -> None:
+    async def _work(self) -> None:
         while True:
-            session, paging = await self._queue.get(), Paging()
-            if await self._try(session, paging):
-                self._queue.task_done()
-            else:
-                await self._wait_for_the_server()
-                group.create_task(self._keep_trying(session, paging))
+            session = await self._queue.get()
+            self._require_time_left()
+            await self._try(session)
+            self._queue.task_done()
 
-    async def _keep_trying(self, session: Session, paging: Paging) -> None:
-        def describe() -> str:
-            sessions = count_of(len(self._unsent), "session")
-            return f"{sessions} from {self._server.url}: {self._unsent[session.id].problem}"
-
-        until, pause = time.monotonic() + RETRY_SECONDS, 1
-        with self._server.waits.watch(describe):
-            while session.id in self._unsent and time.monotonic() < until:
-                await asyncio.sleep(pause)
-                await self._wait_for_the_server()
-                await self._try(session, paging)
-                pause = min(MAX_PAUSE_SECONDS, 2 * pause)
-        self._queue.task_done()
-
-    async def _try_a_last_time(self) -> None:
-        """Failures count only if none of the sessions comes, and the server is well right after."""
-        inconclusive = 0
-        while self._unsent:
-            await self._wait_for_the_server()
-            async with asyncio.TaskGroup() as group:
-                tries = [
-                    group.create_task(self._try(each.session, each.paging))
-                    for each in self._unsent.values()
-                ]
-            if any(each.result() for each in tries):
-                continue
-            if await serves_others(self._server, self._witness):
-                return
-            if (inconclusive := inconclusive + 1) == MAX_INCONCLUSIVE_TRIES:
-                raise self._outage()
-
-    async def _wait_for_the_server(self) -> None:
-        """In an outage this holds the caller back, or ends the export. One request asks for all."""
-        is_first = not self._asking.locked()
-        async with self._asking:
-            if is_first:
-                await serves_others(self._server, self._witness)
-
-    async def _try(self, session: Session, paging: Paging) -> bool:
+    async def _try(self, session: Session) -> None:
+        paging = self._unsent[session].paging if session in self._unsent else Paging()
         with_tools = reads_tool_calls(session, self._options)
         try:
             nodes = await fetch_nodes(self._server, session, paging, with_tools=with_tools)
         except SessionNotSent as failure:
-            self._note_failure(_Unsent(session, paging, str(failure)))
-            return False
-        if isinstance(nodes, Drop):
-            self._cache.put(session, nodes)
-        else:
-            self._cache.put(session, read_session(session, nodes, self._options))
-            self._witness = session
-        self._unsent.pop(session.id, None)
-        self._newly_unsent.discard(session.id)
-        self._failing_since = None
+            self._unsent[session] = _Unsent(paging, str(failure))
+            if not self._cache.was_unsent(session):
+                self._start_clock()
+            # The other workers may be past their own check, in a long line for a slot.
+            if self._overdue > 0 and self._are_too_many():
+                raise self._outage() from None
+            return
+        result = nodes if isinstance(nodes, Drop) else read_session(session, nodes, self._options)
+        self._cache.put(session, result)
+        self._unsent.pop(session, None)
+        self._stop_clock()
         self._progress.advance()
-        return True
 
-    def _note_failure(self, unsent: _Unsent) -> None:
-        self._unsent[unsent.session.id] = unsent
-        if not self._cache.was_unsent(unsent.session):
-            self._newly_unsent.add(unsent.session.id)
-        self._failing_since = self._failing_since or time.monotonic()
-        failing = len(self._newly_unsent)
-        is_wide = failing > MAX_UNSENT_SESSIONS and failing + self._queue.qsize() > self._tolerance
-        if is_wide and time.monotonic() - self._failing_since > OUTAGE_SECONDS:
+    async def _try_again(self) -> None:
+        """Until all have come, or the rest fail in a round with witnesses sent on both sides."""
+        witnesses = Witnesses(self._server, self._options, self._cache, self.listed, self._unsent)
+        pause = 1
+        while True:
+            if not await witnesses.are_sent():
+                self._start_clock()
+            else:
+                before = len(self._unsent)
+                for session in self._unsent:
+                    self._queue.put_nowait(session)
+                await self._queue.join()
+                if not self._unsent:
+                    return
+                since = self._failing_since
+                is_due = since is None or time.monotonic() - since >= RETRY_SECONDS
+                if is_due and len(self._unsent) == before and await witnesses.are_sent():
+                    return
+            self._require_time_left()
+            await asyncio.sleep(pause)
+            pause = min(MAX_PAUSE_SECONDS, 2 * pause)
+
+    def _start_clock(self) -> None:
+        def describe() -> str:
+            return f"{count_of(len(self._unsent), 'session')} from {self._server.url}: {self._why}"
+
+        if self._failing_since is None:
+            self._failing_since = time.monotonic()
+            self._watch.enter_context(self._server.waits.watch(describe))
+
+    def _stop_clock(self) -> None:
+        if self._failing_since is not None:
+            self._failing_since = None
+            self._watch.close()
+
+    @property
+    def _overdue(self) -> float:
+        """The seconds past the deadline."""
+        since = self._failing_since
+        return 0 if since is None else self._server.seconds_stalled(since) - DEADLINE_SECONDS
+
+    def _require_time_left(self) -> None:
+        # A large export may drop hundreds, and needs a second to try each.
+        if self._overdue > len(self._unsent) or (self._overdue > 0 and self._are_too_many()):
             raise self._outage()
 
-    def _drop(self, unsent: _Unsent) -> None:
-        session = unsent.session
+    def _are_too_many(self) -> bool:
+        """Those that the last snapshot lacked too do not count."""
+        new = sum(not self._cache.was_unsent(session) for session in self._unsent)
+        tolerance = max(MAX_UNSENT_SESSIONS, MAX_UNSENT_SHARE * len(self.requested))
+        return self._newly_dropped + new > tolerance
+
+    def _drop(self, session: Session, problem: str) -> None:
         if self._cache.had_trace(session):
             raise CommandFailed(
                 ServerError.SERVER_ERROR,
                 f"{self._server.url} cannot send session {session.number} ({session.id}), "
                 "whose trace the snapshot holds",
-                unsent.problem,
+                problem,
                 remedy="Run the same command once the server is mended. "
                 "To go on without the session, export to another folder with `-o`.",
             )
-        detail = {"problem": f"the server did not send the nodes: {unsent.problem}"}
+        detail = {"problem": f"the server did not send the nodes: {problem}"}
         self._cache.put(session, Drop(SourceReason.SERVER_CANNOT_SEND, detail, provisional=True))
+        self._newly_dropped += not self._cache.was_unsent(session)
         self._progress.advance()
 
     @property
-    def _tolerance(self) -> float:
-        return max(MAX_UNSENT_SESSIONS, MAX_UNSENT_SHARE * len(self.requested))
+    def _why(self) -> str:
+        return next(iter(self._unsent.values())).problem
 
     def _outage(self) -> CommandFailed:
-        sessions = count_of(len(self._unsent), "session")
-        message = f"{self._server.url} cannot send the nodes of {sessions}"
-        problem = next(iter(self._unsent.values())).problem
-        return CommandFailed(ServerError.SERVER_ERROR, message, problem)
+        numbers = sorted(session.number for session in self._unsent)
+        shown = ", ".join(map(str, numbers[:MAX_NUMBERS_SHOWN]))
+        shown += ", ..." if len(numbers) > MAX_NUMBERS_SHOWN else ""
+        sessions = count_of(len(numbers), "session")
+        message = f"{self._server.url} cannot send the nodes of {sessions}: {shown}"
+        return CommandFailed(ServerError.SERVER_ERROR, message, self._why)

@@ -4,7 +4,7 @@ import asyncio
 import ssl
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -22,8 +22,13 @@ from kitaru2tracegrad.wording import PROGRAM
 CONNECT_TIMEOUT = 5.0
 # A reply that comes more slowly than this counts as silence.
 MIN_BYTES_PER_SECOND = 1024
+# Kitaru thinks before it sends the headers, so the body gets only this share of the time-out.
+BODY_SHARE = 1 / 3
+MAX_ERROR_BYTES = 64 * 1024
 HEADERS = {
     "User-Agent": f"{PROGRAM}/{__version__}",
+    # A compressed piece would swell before it could be counted against the bound on memory.
+    "Accept-Encoding": "identity",
     "Cache-Control": "no-cache, no-store",
     # A replica that lags would serve old nodes under a new `updated` stamp.
     "Prefer": "consistency=strong",
@@ -44,6 +49,11 @@ class PassingServerError(Exception):
     def is_rate_limit(self) -> bool:
         return self.status == 429
 
+    @property
+    def may_be_the_content(self) -> bool:
+        """Whether a smaller page, or another session, might fare better."""
+        return not (self.is_rate_limit or isinstance(self, WrongReply))
+
 
 class WrongReply(PassingServerError):
     """A whole reply that does not answer the request. Neither its size nor a session is why."""
@@ -59,8 +69,10 @@ class WrongReply(PassingServerError):
 class ForeignReply(WrongReply):
     """Something else answered in Kitaru's place, such as a maintenance page."""
 
-    def __init__(self, answer: str) -> None:
-        remedy = "Wait until Kitaru is back behind its gateway, then run the same command."
+    def __init__(self, answer: str, remedy: str = "") -> None:
+        remedy = (
+            remedy or "Wait until Kitaru is back behind its gateway, then run the same command."
+        )
         super().__init__(f"its reply is not Kitaru's: {answer}", remedy)
 
 
@@ -101,7 +113,9 @@ class Client:
             async with asyncio.timeout(timeout) as deadline:
                 request = http.build_request("GET", url)
                 async with aclosing(await http.send(request, stream=True)) as response:
-                    body = await _read(response, claim, deadline, timeout)
+                    if response.status_code != 200 or "json" not in _media_type(response):
+                        raise self._status_failure(response, path, await _detail(response))
+                    body = await _read(response, claim, deadline, BODY_SHARE * timeout)
         except (httpx.RequestError, OSError) as error:
             raise self._transport_failure(error) from None
         except self._login.renewal_errors as error:
@@ -111,8 +125,6 @@ class Client:
             raise CommandFailed(ServerError.NOT_AUTHENTICATED, message) from None
         finally:
             self._idle.append(http)
-        if response.status_code != 200 or "json" not in response.headers.get("Content-Type", ""):
-            raise self._status_failure(response, path, body)
         try:
             return parse(body)
         except RecursionError:
@@ -126,6 +138,7 @@ class Client:
                 auth=self._login.auth,
                 headers=HEADERS | self._login.headers,
                 verify=self._tls,
+                event_hooks={"response": [_forget_location]},
                 timeout=httpx.Timeout(None, connect=CONNECT_TIMEOUT),
             )
         self._cleanup.push_async_callback(http.aclose)
@@ -148,30 +161,48 @@ class Client:
             return PassingServerError(f"it cannot be connected to ({self._login.scrub(error)})")
         return PassingServerError(f"the connection broke ({type(error).__name__})")
 
-    def _status_failure(self, response: httpx.Response, path: str, body: bytearray) -> Exception:
+    def _status_failure(self, response: httpx.Response, path: str, detail: object) -> Exception:
         status = response.status_code
         credential = response.request.headers.get("Authorization", "").rpartition(" ")[2]
+        if status == 403 and _media_type(response) == "text/html":
+            remedy = "Have the gateway or firewall in front of Kitaru let this machine through."
+            return ForeignReply("HTTP 403", remedy)
         if status in (401, 403):
             return self._login.refused(status, credential)
-        detail = _detail(body)
         answer = f"HTTP {status}"
         if detail and isinstance(detail, str):
             answer += f" ({self._login.scrub(detail, credential)})"
         if _may_pass(status):
             return PassingServerError(f"it answered {answer}", status, _retry_after(response))
-        # Kitaru's own 404 names what it lacks.
-        if status < 400 or detail in (None, "Not Found") or path == "/info":
+        # Kitaru's own 404 names what it lacks. A 422 is its own even on a gateway's error page.
+        is_kitarus = status == 422 or (status >= 400 and detail not in (None, "Not Found"))
+        if not is_kitarus or path == "/info":
             return ForeignReply(answer)
         return ServerRefusal(status, f"{self.url} answered {answer} to GET {path}")
+
+
+async def _forget_location(response: httpx.Response) -> None:
+    """httpx parses a redirect that it does not follow, and raises anything for an odd one."""
+    if response.is_redirect:
+        response.headers.pop("Location", None)
+
+
+def _media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("Content-Type", "")).partition(";")[0].strip().lower()
+
+
+def _declares_more_than(response: httpx.Response, size: int) -> bool:
+    declared = response.headers.get("Content-Length", "")
+    return bool(declared.isdecimal() and float(declared) > size)
 
 
 async def _read(
     response: httpx.Response, claim: Claim, deadline: asyncio.Timeout, timeout: float
 ) -> bytearray:
-    declared = response.headers.get("Content-Length", "")
-    if declared.isdecimal() and claim.size + float(declared) > limits.SESSION_BYTES:
+    if _declares_more_than(response, limits.SESSION_BYTES - claim.size):
         raise Oversized("bytes", limits.SESSION_BYTES)
-    body, size_at_deadline = bytearray(), 0
+    body, size_at_deadline, loop = bytearray(), 0, asyncio.get_running_loop()
+    deadline.reschedule(loop.time() + timeout)
     async for chunk in response.aiter_bytes():
         claim.resize(claim.size + len(chunk))
         if claim.size > limits.SESSION_BYTES:
@@ -181,7 +212,7 @@ async def _read(
             deadline.reschedule(None)
             await claim.take_turn()
         if not deadline.when() or len(body) - size_at_deadline >= MIN_BYTES_PER_SECOND * timeout:
-            deadline.reschedule(asyncio.get_running_loop().time() + timeout)
+            deadline.reschedule(loop.time() + timeout)
             size_at_deadline = len(body)
     return body
 
@@ -196,11 +227,22 @@ def _may_pass(status: int) -> bool:
     return status in (408, 413, 429) or status >= 500
 
 
-def _detail(body: bytearray) -> object:
-    try:
-        return orjson.loads(body)["detail"]
-    except (orjson.JSONDecodeError, KeyError, TypeError):
+async def _detail(response: httpx.Response) -> object:
+    """What an error of Kitaru's says. Its body is `{"detail": ...}` and no more."""
+    if _media_type(response) != "application/json" or _declares_more_than(
+        response, MAX_ERROR_BYTES
+    ):
         return None
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_ERROR_BYTES:
+            return None
+    with suppress(orjson.JSONDecodeError):
+        match orjson.loads(body):
+            case {"detail": detail, **rest} if not rest:
+                return detail
+    return None
 
 
 def _retry_after(response: httpx.Response) -> float:
@@ -209,5 +251,5 @@ def _retry_after(response: httpx.Response) -> float:
         if header[:1].isdigit():
             return float(header)
         return max(0, parsedate_to_datetime(header).timestamp() - time.time())
-    except ValueError:
+    except (ValueError, OverflowError):
         return 0

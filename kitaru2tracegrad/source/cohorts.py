@@ -11,7 +11,8 @@ from kitaru2tracegrad.errors import (
 from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
-from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging, where
+from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, GaveUp, Paging
+from kitaru2tracegrad.source.filters import where
 from kitaru2tracegrad.wording import suggest
 
 # Before 0.27 a listing may carry each session's payloads.
@@ -61,21 +62,39 @@ async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortV
     return sorted(versions, key=lambda each: -each.version)
 
 
-def session_paging(server: Connection) -> Paging:
-    return Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+async def matching_sessions(
+    server: Connection, params: dict[str, str]
+) -> AsyncIterator[list[Session]]:
+    """Newest first. No listing gets past a session that Kitaru cannot put into JSON."""
+    paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+    place = "at its start"
+    try:
+        async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
+            if page:
+                place = f"after session {page[-1].number} ({page[-1].id})"
+            yield [row.record() for row in page]
+    except GaveUp as crash:
+        if crash.status != 500:
+            raise
+        raise CommandFailed(
+            crash.error,
+            crash.message,
+            f"The listing, newest first, fails {place}.",
+            remedy="Check the server's log. If the next session has metadata nested past 250 "
+            "levels, leave it out with `--since` or `--until`, or delete it in Kitaru.",
+        ) from None
 
 
 async def session_pages(server: Connection, version: CohortVersion) -> AsyncIterator[list[Session]]:
     """The version's sessions. Ends in `incomplete-cohort` unless they match its count."""
-    paging = session_paging(server)
     # Every member is the agent's. Its id is sent as the one thing that the rows can be held to.
     members = where(cohort_version_id=version.id, agent_id=version.agent_id)
     listed = 0
-    async for page in server.pages("/sessions", wire.Page[wire.Session], members, paging):
+    async for page in matching_sessions(server, members):
         listed += len(page)
         if listed > version.session_count:
             break
-        yield [row.record() for row in page]
+        yield page
     if listed != version.session_count:
         message = f"the version has {version.session_count:,} sessions, but {listed:,} were listed"
         raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)

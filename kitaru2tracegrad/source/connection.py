@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppres
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import orjson
 from pydantic import ValidationError
 
 from kitaru2tracegrad.errors import CommandFailed, ServerError
@@ -26,7 +25,6 @@ from kitaru2tracegrad.source.client import (
 from kitaru2tracegrad.source.matching import mismatch
 from kitaru2tracegrad.source.memory import Budget, Claim
 from kitaru2tracegrad.source.pacing import Patience
-from kitaru2tracegrad.source.probe import CACHE_REMEDY, CacheProbe
 from kitaru2tracegrad.source.waits import Waits
 from kitaru2tracegrad.wording import first_problem
 
@@ -38,6 +36,10 @@ FIRST_REQUEST_TIMEOUT, FIRST_PATIENCE = 8.0, Patience(seconds=20, attempts=3)
 SESSION_ATTEMPTS, SESSION_SECONDS = 4, 5
 MAX_PAGE_SIZE = 1000
 MAX_FILTER_VALUES = 100
+# A session names no cohort, and a page of evaluations that is empty or partial fits any filter.
+CONFIRMED_PATHS = ("/sessions", "/evaluations")
+CONFIRMED_ROWS, CONFIRMING_ATTEMPTS = 100, 5
+CACHE_REMEDY = "Turn off caching for `/api/` in the gateway, or go around it with `--server`."
 
 ReplyT = TypeVar("ReplyT", bound=wire.Reply)
 
@@ -48,6 +50,14 @@ class SessionNotSent(Exception):
 
 class OddValue(Exception):
     """A session's nodes have every field, but one holds what it should not."""
+
+
+class GaveUp(CommandFailed):
+    """A request failed for too long. `status` is that of its last attempt."""
+
+    def __init__(self, failure: PassingServerError, message: str) -> None:
+        super().__init__(failure.error, message, remedy=failure.remedy)
+        self.status = failure.status
 
 
 class Paging:
@@ -67,22 +77,13 @@ class Paging:
 class Errand:
     """Requests in a row that share one slot and one claim on memory, such as a session's pages.
 
-    Without `patience` it is for a session, which can wait and be dropped. Then what is wrong with
-    the session is raised as `SessionNotSent`, `Oversized` or `OddValue`.
+    A session can wait and be dropped, so what is wrong with it is raised as `SessionNotSent`,
+    `Oversized` or `OddValue`. Any other errand ends the export if it fails.
     """
 
     claim: Claim
-    patience: Patience | None
+    is_for_session: bool
     last_failure: str = ""
-
-
-def where(**conditions: str | list[str]) -> dict[str, str]:
-    """A listing's `filter`: each field equals its value, or is one of a list."""
-    tests = [
-        {"field": field, "op": "in" if isinstance(value, list) else "eq", "value": value}
-        for field, value in conditions.items()
-    ]
-    return {"filter": orjson.dumps({"and": tests} if len(tests) > 1 else tests[0]).decode()}
 
 
 class Connection:
@@ -94,14 +95,16 @@ class Connection:
         self._client = client
         self._access = access
         self._timeout = access.request_timeout or FIRST_REQUEST_TIMEOUT
+        self._patience = FIRST_PATIENCE
         self._throttle = pacing.Throttle(access.jobs or pacing.MIN_JOBS)
         self._budget = Budget()
         self._quickest = float("inf")
-        self._probe = CacheProbe(self._ask_aside)
+        self._probed: set[str] = set()
+        self._probing = asyncio.Lock()
 
     async def greet(self) -> None:
-        async with self.errand(FIRST_PATIENCE) as errand:
-            info = await self.get("/info", wire.Info, errand=errand)
+        info = await self.get("/info", wire.Info)
+        self._patience = PATIENCE
         self._timeout = self._access.request_timeout or REQUEST_TIMEOUT
         self.version = info.version
         if dashboard := info.dashboard_url or (info.ui_version and (info.server_url or self.url)):
@@ -121,17 +124,22 @@ class Connection:
         self._throttle.set_jobs(self._access.jobs or pacing.jobs_for(self._quickest))
         return self._throttle.jobs
 
+    def seconds_stalled(self, since: float) -> float:
+        return self._throttle.seconds_stalled(since)
+
     @asynccontextmanager
-    async def errand(self, patience: Patience | None) -> AsyncIterator[Errand]:
+    async def errand(self, *, is_for_session: bool = False) -> AsyncIterator[Errand]:
         def describe() -> str:
             if claim.must_wait:
                 return "large sessions, which are read one at a time"
+            if self._throttle.is_paused:
+                return f"{self.url}: it asked for a pause with Retry-After"
             return f"{self.url}: {errand.last_failure or 'its reply is slow'}"
 
         # The slot is held while backing off, which is what relieves a struggling server.
         async with self._throttle.slot():
             with self._budget.claim() as claim, self.waits.watch(describe):
-                errand = Errand(claim, patience)
+                errand = Errand(claim, is_for_session)
                 yield errand
 
     async def get(
@@ -144,20 +152,17 @@ class Connection:
         check: Callable[[ReplyT], None] = lambda _: None,
     ) -> ReplyT:
         """The reply, once one comes that answers the request and that `check` does not refuse."""
-        async with nullcontext(errand) if errand else self.errand(PATIENCE) as errand:
+        async with nullcontext(errand) if errand else self.errand() as errand:
             began, held, attempts = time.monotonic(), errand.claim.size, itertools.count(1)
             while True:
                 sized = {**(params or {}), **({"size": paging.size} if paging else {})}
                 try:
-                    await self._probe.check(path)
-                    reply = self._validate(
-                        await self._ask(path, sized, errand, self._timeout), shape, errand
-                    )
+                    reply = self._validate(await self._ask(path, sized, errand), shape, errand)
                     check(reply)
                 except PassingServerError as failure:
                     errand.claim.resize(held)
                     errand.last_failure = str(failure)
-                    if paging and not (failure.is_rate_limit or isinstance(failure, WrongReply)):
+                    if paging and failure.may_be_the_content:
                         paging.shrink()
                     if (attempt := next(attempts)) == 1:
                         self._throttle.halve()
@@ -184,10 +189,17 @@ class Connection:
             if len(new) < len(page.items) or (page.next_cursor and not new):
                 what = "its pages repeat rows or make no progress"
                 raise WrongReply(what, error=ServerError.INCOMPLETE_COHORT)
-            seen.update(new)
 
         while True:
-            page = await self.get(path, shape, params, paging, errand, require_new_rows)
+            for attempt in range(1, CONFIRMING_ATTEMPTS + 1):
+                page = await self.get(path, shape, params, paging, errand, require_new_rows)
+                if await self._is_confirmed(path, params, page):
+                    break
+                await asyncio.sleep(pacing.backoff(attempt))
+            else:
+                message = f"{self.url} gives other rows each time for GET {path}"
+                raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)
+            seen.update(row.id for row in page.items)
             yield page.items
             if not page.next_cursor:
                 return
@@ -199,17 +211,47 @@ class Connection:
     ) -> list[wire.RowT]:
         return [row async for page in self.pages(path, shape, params) for row in page]
 
-    async def _ask(
-        self, path: str, params: Mapping[str, Any], errand: Errand, timeout: float
-    ) -> Any:
+    async def _is_confirmed(
+        self, path: str, params: Mapping[str, Any], page: wire.Page[wire.RowT]
+    ) -> bool:
+        """Whether a second reply starts with the same rows, and ends where this one does.
+
+        Only the last page needs it: Kitaru refuses the cursor of another listing's page.
+        """
+        if page.next_cursor or path not in CONFIRMED_PATHS:
+            return True
+        await self._require_no_cache(path)
+        ids = [row.id for row in page.items]
+        paging = Paging(min(CONFIRMED_ROWS, len(ids) + 1))
+        again = await self.get(path, wire.Page[wire.Row], {"size": paging.size, **params}, paging)
+        is_same = [row.id for row in again.items] == ids[: paging.size]
+        return is_same and bool(again.next_cursor) == (len(ids) > paging.size)
+
+    async def _require_no_cache(self, path: str) -> None:
+        """Kitaru refuses a page of no rows. Only a cache that ignores the query sends one."""
+
+        def refuse(_: wire.Reply) -> None:
+            raise WrongReply("something on the way ignores the query string", CACHE_REMEDY)
+
+        async with self._probing:
+            if path in self._probed:
+                return
+            try:
+                await self.get(path, wire.Reply, {"size": 0}, check=refuse)
+            except ServerRefusal as refusal:
+                if refusal.status != 422:
+                    raise
+            self._probed.add(path)
+
+    async def _ask(self, path: str, params: Mapping[str, Any], errand: Errand) -> Any:
         started = await self._throttle.start()
         try:
-            reply = await self._client.get(path, params, timeout, errand.claim)
+            reply = await self._client.get(path, params, self._timeout, errand.claim)
         except PassingServerError as failure:
             self._throttle.heed(failure, started)
             raise
         except Oversized:
-            if errand.patience:
+            if not errand.is_for_session:
                 raise PassingServerError("its reply is too large", 200) from None
             raise
         except ServerRefusal as refusal:
@@ -219,24 +261,18 @@ class Connection:
         self._quickest = min(self._quickest, time.monotonic() - started)
         if problem := mismatch(path, params, reply):
             raise WrongReply(f"its reply is to another request: {problem}", CACHE_REMEDY)
-        self._probe.note_served(path)
         return reply
-
-    async def _ask_aside(self, path: str, params: Mapping[str, Any]) -> object:
-        """Outside the bound on memory, since the holder of its turn may be waiting for this."""
-        return await self._ask(
-            path, params, Errand(Claim(Budget()), PATIENCE), FIRST_REQUEST_TIMEOUT
-        )
 
     def _validate(self, reply: Any, shape: type[ReplyT], errand: Errand) -> ReplyT:
         try:
             return shape.model_validate(reply)
         except ValidationError as error:
             problem = first_problem(error)
-            lacks_fields = any(each["type"] == "missing" for each in error.errors())
+            # The place of a node's field is its list, its index, its dialect and its name.
+            is_odd = all(len(e["loc"]) > 3 and e["type"] != "missing" for e in error.errors())
         if not (self.version and isinstance(reply, dict) and reply.keys() & wire.KEYS_OF_KITARU):
             raise ForeignReply("JSON of another kind")
-        if not (errand.patience or lacks_fields):
+        if errand.is_for_session and is_odd:
             raise OddValue(problem)
         what = f"the reply of Kitaru {self.version} is not as expected ({problem})"
         raise WrongReply(what, error=ServerError.SERVER_UNSUPPORTED)
@@ -251,16 +287,17 @@ class Connection:
                 "If it is right, the server may be under maintenance."
             )
             raise CommandFailed(failure.error, message, remedy=remedy) from None
-        if self._throttle.is_hopeless(failure, began, attempts, errand.patience or PATIENCE):
-            if failure.retry_after:
-                message += f" and asks for over {pacing.MAX_RETRY_AFTER_SECONDS} s of waiting"
-            raise CommandFailed(failure.error, message, remedy=failure.remedy) from None
-        if not (errand.patience or failure.is_rate_limit or isinstance(failure, WrongReply)):
+        is_long_pause = failure.retry_after > pacing.MAX_RETRY_AFTER_SECONDS
+        if errand.is_for_session and failure.may_be_the_content and not is_long_pause:
             # One slow failure is no reason to throw away pages, or a turn that was long in coming.
             is_cheap_to_stop = attempts > 1 or not (errand.claim.size or errand.claim.has_turn)
             is_slow = time.monotonic() - began > SESSION_SECONDS
             if attempts >= SESSION_ATTEMPTS or (is_slow and is_cheap_to_stop):
                 raise SessionNotSent(str(failure)) from None
+        elif self._throttle.is_hopeless(failure, began, attempts, self._patience):
+            if failure.retry_after:
+                message += f" and asks for over {pacing.MAX_RETRY_AFTER_SECONDS} s of waiting"
+            raise GaveUp(failure, message) from None
 
 
 @asynccontextmanager

@@ -12,13 +12,8 @@ from pydantic import AwareDatetime, FiniteFloat, StrictBool
 from kitaru2tracegrad.records import DataType, Evaluation, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
-from kitaru2tracegrad.source.connection import (
-    MAX_FILTER_VALUES,
-    MAX_PAGE_SIZE,
-    Connection,
-    Paging,
-    where,
-)
+from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, MAX_PAGE_SIZE, Connection, Paging
+from kitaru2tracegrad.source.filters import where
 from kitaru2tracegrad.tracegrad.contract import text_hash
 
 RowT = TypeVar("RowT")

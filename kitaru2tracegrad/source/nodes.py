@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from kitaru2tracegrad import limits
 from kitaru2tracegrad.reasons import Drop, SourceReason
@@ -15,12 +16,10 @@ from kitaru2tracegrad.source.connection import (
     Paging,
     SessionNotSent,
 )
-from kitaru2tracegrad.source.pacing import Patience
+from kitaru2tracegrad.source.filters import that, where
 
 PAYLOADS = {"include_payloads": "true"}
-NO_TOOLS = {"filter": '{"field":"node_type","op":"ne","value":"tool_call"}'}
-# It follows a request that has failed already.
-WITNESS_PATIENCE = Patience(seconds=30, attempts=2)
+NO_TOOLS = where(that("node_type", "ne", "tool_call"))
 
 
 async def fetch_nodes(
@@ -31,6 +30,27 @@ async def fetch_nodes(
     Raises `SessionNotSent`. The nodes no longer count against the bound on memory, so the caller
     must be done with them before it awaits anything.
     """
+    first = await _nodes_or_drop(server, session, paging, with_tools=with_tools)
+    if not isinstance(first, Drop):
+        return first
+    # Refreshes keep such a drop, so one stray reply must not be enough for it.
+    second = await _nodes_or_drop(server, session, paging, with_tools=with_tools)
+    if isinstance(second, Drop) and second != first:
+        raise SessionNotSent("its replies are unreadable, each in another way")
+    return second
+
+
+async def list_bare_nodes(server: Connection, session: Session) -> None:
+    """Ask for nodes without their payloads. Raises `SessionNotSent`."""
+    async with server.errand(is_for_session=True) as errand:
+        with suppress(Oversized):
+            path = f"/sessions/{session.id}/nodes"
+            await server.get(path, wire.Page[wire.Row], None, Paging(), errand)
+
+
+async def _nodes_or_drop(
+    server: Connection, session: Session, paging: Paging, *, with_tools: bool
+) -> list[Node] | Drop:
     try:
         if not with_tools and session.tool_call_count and server.release >= (0, 27):
             nodes = await _read(server, session, paging, with_tools=False)
@@ -44,22 +64,11 @@ async def fetch_nodes(
         return Drop(SourceReason.UNREADABLE, {"problem": f"a node has an odd value ({odd})"})
 
 
-async def serves_others(server: Connection, witness: Session | None) -> bool:
-    """Whether the server answers at the first attempt. If it never does, the export ends.
-
-    `witness` is a session that it has sent before.
-    """
-    path, params = (f"/sessions/{witness.id}/nodes", PAYLOADS) if witness else ("/agents", {})
-    async with server.errand(WITNESS_PATIENCE) as errand:
-        await server.get(path, wire.Page[wire.Row], params, Paging(1), errand)
-    return not errand.last_failure
-
-
 async def _read(
     server: Connection, session: Session, paging: Paging, *, with_tools: bool
 ) -> list[Node]:
     params = PAYLOADS if with_tools else PAYLOADS | NO_TOOLS
-    async with server.errand(patience=None) as errand:
+    async with server.errand(is_for_session=True) as errand:
         nodes = await _paged(server, session, params, paging, errand)
         if nodes is None:
             # Kitaru answers so when the query is lost on the way. This path takes none.

@@ -12,7 +12,9 @@ from kitaru2tracegrad.source.client import PassingServerError
 MAX_RETRY_AFTER_SECONDS = 300
 # Longer than the minute that most limits count in.
 RATE_LIMIT_SECONDS = 90
-MIN_GAP_SECONDS, MAX_GAP_SECONDS = 0.05, 15
+MIN_GAP_SECONDS = 0.05
+# The widest gap, by status. A 503 is nginx's rate limit, but may as well be one session's fault.
+MAX_GAP_SECONDS = {429: 15, 503: 2}
 
 MIN_JOBS, MAX_JOBS = 6, 32
 SERVER_SECONDS_PER_REQUEST = 0.006
@@ -82,12 +84,21 @@ class Throttle:
 
     def heed(self, failure: PassingServerError, started: float) -> None:
         """Slow down as the server asks. Requests that were in flight together count once."""
-        now = time.monotonic()
+        now, widest = time.monotonic(), MAX_GAP_SECONDS.get(failure.status or 0, 0)
         if 0 < failure.retry_after <= MAX_RETRY_AFTER_SECONDS:
             self._paused_until = max(self._paused_until, now + failure.retry_after)
-        elif failure.is_rate_limit and started >= self._last_widened:
-            self._gap = min(MAX_GAP_SECONDS, max(MIN_GAP_SECONDS, 2 * self._gap))
+        elif self._gap < widest and started >= self._last_widened:
+            self._gap = min(widest, max(MIN_GAP_SECONDS, 2 * self._gap))
             self._last_widened = now
+
+    @property
+    def is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    def seconds_stalled(self, since: float) -> float:
+        """The time since then, less a pause that the server asked for, up to a point."""
+        resumed = min(self._paused_until, since + MAX_RETRY_AFTER_SECONDS)
+        return time.monotonic() - max(since, resumed)
 
     def is_hopeless(
         self, failure: PassingServerError, began: float, attempts: int, patience: Patience
@@ -95,7 +106,7 @@ class Throttle:
         now, progressed = time.monotonic(), max(began, self._last_success)
         if failure.retry_after:
             return now + failure.retry_after - progressed > MAX_RETRY_AFTER_SECONDS
-        stalled = now - max(progressed, self._paused_until)
+        stalled = self.seconds_stalled(progressed)
         if failure.is_rate_limit:
             return stalled > RATE_LIMIT_SECONDS
         return attempts >= patience.attempts and stalled > patience.seconds

@@ -1,7 +1,6 @@
 """Long waits, told to the log, so that a job that holds a lock is never silent."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,21 +12,26 @@ class Waits:
 
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
-        self._quiet_until = 0.0
+        self._since = self._last_told = float("-inf")
 
     @contextmanager
     def watch(self, describe: Callable[[], str]) -> Iterator[None]:
         timer: asyncio.TimerHandle
 
-        def tell(seconds: int) -> None:
+        def tell() -> None:
             nonlocal timer
-            timer = loop.call_later(LONG_SECONDS, tell, seconds + LONG_SECONDS)
-            if time.monotonic() >= self._quiet_until:
-                self._quiet_until = time.monotonic() + LONG_SECONDS - 1
-                self._note(f"Still waiting after {seconds} s for {describe()}")
+            timer = loop.call_later(LONG_SECONDS, tell)
+            if (now := loop.time()) - self._last_told < LONG_SECONDS - 1:
+                return
+            # A wait that takes over from the last one told of, as a retry does, goes on counting.
+            if began > self._last_told + LONG_SECONDS:
+                self._since = began
+            self._last_told = now
+            seconds = int(now - self._since + 1) // LONG_SECONDS * LONG_SECONDS
+            self._note(f"Still waiting after {seconds} s for {describe()}")
 
         loop = asyncio.get_running_loop()
-        timer = loop.call_later(LONG_SECONDS, tell, LONG_SECONDS)
+        began, timer = loop.time(), loop.call_later(LONG_SECONDS, tell)
         try:
             yield
         finally:

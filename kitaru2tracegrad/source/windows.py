@@ -2,20 +2,15 @@
 
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
-from typing import Any
-
-import orjson
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.records import CohortVersion, Session, Window
 from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.cohorts import session_paging
+from kitaru2tracegrad.source.cohorts import matching_sessions
 from kitaru2tracegrad.source.connection import Connection
+from kitaru2tracegrad.source.filters import Condition, that, where
+from kitaru2tracegrad.source.wire import FIRST_TIME, LAST_TIME
 from kitaru2tracegrad.wording import suggest
-
-Condition = dict[str, Any]
-# A recorder's "no time" is the first or the last day of the calendar.
-FIRST, LAST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
 
 
 async def find_agent(server: Connection, reference: str) -> wire.Named:
@@ -30,18 +25,16 @@ async def session_pages(
     server: Connection, window: Window, agent_id: str, cohort: CohortVersion | None
 ) -> AsyncIterator[list[Session]]:
     """The window's sessions among the cohort's members, or else among all of the agent's."""
-    conditions = [_test("agent_id", "eq", agent_id), *_conditions(window)]
+    conditions = [that("agent_id", "eq", agent_id), *_conditions(window)]
     if cohort:
-        conditions.append(_test("cohort_version_id", "eq", cohort.id))
+        conditions.append(that("cohort_version_id", "eq", cohort.id))
     else:
         # The bound on `created` shuts out sessions that arrive during the export.
-        conditions += [_test("origin", "ne", "replay"), _test("created", "lt", datetime.now(UTC))]
-    params = {"filter": orjson.dumps({"and": conditions}).decode()}
-    paging = session_paging(server)
+        conditions += [that("origin", "ne", "replay"), that("created", "lt", datetime.now(UTC))]
     is_empty = True
-    async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
+    async for page in matching_sessions(server, where(*conditions)):
         is_empty &= not page
-        yield [row.record() for row in page]
+        yield page
     if is_empty and window.tag:  # A mistyped tag must not pass for a quiet night.
         tags = await server.rows("/tags", wire.Page[wire.Named])
         if window.tag not in {tag.name for tag in tags}:
@@ -50,25 +43,24 @@ async def session_pages(
 
 def _conditions(window: Window) -> list[Condition]:
     """A session's time is `started_at`, or `created` where that is unknown."""
-    tagged = [_test("tag", "eq", window.tag)] if window.tag else []
+    tagged = [that("tag", "eq", window.tag)] if window.tag else []
     if not (window.since or window.until):
         return tagged
 
     def within(field: str) -> list[Condition]:
-        start, end = max(window.since or FIRST, FIRST), min(window.until or LAST, LAST)
-        return [_test(field, "ge", start), _test(field, "lt", end)]
+        start, end = (
+            max(window.since or FIRST_TIME, FIRST_TIME),
+            min(window.until or LAST_TIME, LAST_TIME),
+        )
+        return [that(field, "ge", start), that(field, "lt", end)]
 
     unknown = [
         {"field": "started_at", "op": "is_null"},
-        _test("started_at", "lt", FIRST),
-        _test("started_at", "ge", LAST),
+        that("started_at", "lt", FIRST_TIME),
+        that("started_at", "ge", LAST_TIME),
     ]
     by_creation = [{"or": unknown}, *within("created")]
     return [*tagged, {"or": [{"and": within("started_at")}, {"and": by_creation}]}]
-
-
-def _test(field: str, op: str, value: str | datetime) -> Condition:
-    return {"field": field, "op": op, "value": value}
 
 
 def _not_found(

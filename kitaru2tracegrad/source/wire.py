@@ -26,11 +26,9 @@ NEVER = datetime.max.replace(tzinfo=UTC)
 
 # A recorder's "no time" is the first or the last day of the calendar, which Kitaru's database
 # returns without a zone. That is None, as is any other value that names no instant.
+FIRST_TIME, LAST_TIME = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
 Moment = Annotated[
-    Annotated[
-        AwareDatetime,
-        Field(gt=datetime(1, 1, 2, tzinfo=UTC), lt=datetime(9999, 12, 31, tzinfo=UTC)),
-    ]
+    Annotated[AwareDatetime, Field(gt=FIRST_TIME, lt=LAST_TIME)]
     | Annotated[Any, AfterValidator(lambda _: None)],
     Field(union_mode="left_to_right"),
 ]

@@ -1,3 +1,4 @@
+import gzip
 import itertools
 import json
 import resource
@@ -110,9 +111,20 @@ def in_large_pages(pages, request):
 
 def test_memory_does_not_grow_with_jobs(cli, proxy, large, snap):
     """These sixty sessions would take 700 MB if all were held at once."""
-    proxy.reset(partial(in_large_pages, 4))
+
+    def compressing(request):
+        reply = in_large_pages(4, request)
+        if reply and "gzip" in request.headers["Accept-Encoding"]:
+            compressed.append(request.path)
+            return Reply(
+                200, gzip.compress(reply.body), reply.headers | {"Content-Encoding": "gzip"}
+            )
+        return reply
+
+    compressed = []
+    proxy.reset(compressing)
     cli.export(large, "--jobs", 64, preexec_fn=partial(cap_memory, 250))
-    assert len(traces_in(snap)) == 60
+    assert len(traces_in(snap)) == 60 and not compressed
 
 
 @pytest.mark.parametrize("mebibytes", [80, 100, 130])

@@ -5,16 +5,14 @@ from functools import partial
 
 import pytest
 
+from kitaru2tracegrad.source.filters import that
 from kitaru2tracegrad.source.matching import mismatch, satisfies
 from tests.harness.cli import REASON, contents, traces_in
-from tests.harness.proxy import Reply
+from tests.harness.proxy import RESET, Reply
 
+PROBLEM = "application/problem+json"
 ROW = {"name": "a", "task_id": None, "started_at": "2026-01-05T10:00:00Z", "number": 7}
 ROW["ended_at"] = "9999-12-31T23:59:59.999999"
-
-
-def that(field, op, value=None):
-    return {"field": field, "op": op, "value": value}
 
 
 TRUE, FALSE, UNKNOWN = that("name", "eq", "a"), that("name", "eq", "b"), that("tag", "eq", "a")
@@ -29,8 +27,8 @@ TRUE, FALSE, UNKNOWN = that("name", "eq", "a"), that("name", "eq", "b"), that("t
         (that("name", "ne", "a"), False),
         (that("name", "in", ["b", "a"]), True),
         (that("name", "in", ["ab"]), False),
-        (that("task_id", "is_null"), True),
-        (that("name", "is_null"), False),
+        (that("task_id", "is_null", None), True),
+        (that("name", "is_null", None), False),
         (that("task_id", "ge", "2026-01-05T10:00:00Z"), False),
         (that("started_at", "ge", "2026-01-05T12:00:00+02:00"), True),
         (that("started_at", "gt", "2026-01-05T12:00:00+02:00"), False),
@@ -91,6 +89,52 @@ def test_passing_mix_ups_change_no_byte(cli, proxy, agent, cohort, snap):
     assert contents(snap) == contents(cli.cwd / "clean")
 
 
+def once(is_meant, reply):
+    """Answer the first such request with `reply(request)`."""
+    count = itertools.count()
+    return lambda request: reply(request) if is_meant(request) and not next(count) else None
+
+
+def test_one_stray_reply_changes_no_byte(cli, together, agent, cohort):
+    members = cohort["members"]
+    wanted, sibling = agent.add_cohort(members[:3]), agent.add_cohort(members[::2])
+    cli.export(wanted, "-o", "clean")
+
+    def passes(is_meant, reply, faulty, proxy, snap):
+        struck = []
+        proxy.reset(once(is_meant, lambda request: struck.append(1) or reply(request)))
+        faulty.export(wanted["version_id"], "--since", "9999d")
+        assert struck and traces_in(snap) == traces_in(cli.cwd / "clean")
+
+    def at(part):
+        return lambda request: part in request.path
+
+    def edited(edit):
+        return lambda request: request.forward().edited(edit)
+
+    def siblings(request):
+        return request.forward(request.path.replace(wanted["version_id"], sibling["version_id"]))
+
+    short = [edited(lambda page: page["items"].pop()), edited(lambda page: page["items"].clear())]
+    huge = {"Content-Length": 200_000_000, "Content-Type": "application/json"}
+    not_found = b'{"title": "Not Found", "detail": "No route matched"}'
+    nodes = [
+        lambda _: Reply(502, b"x", huge),
+        lambda _: Reply(200, b"{", huge),
+        edited(lambda page: page.update(items=None)),
+        edited(lambda page: page["items"][0].update(node_type=7)),
+        lambda _: Reply(302, b"", {"Location": "mailto:ops"}),
+        lambda _: Reply(503, b"", {"Retry-After": "Wed, 21 Oct 99999999999 07:28:00 GMT"}),
+    ]
+    cases = [
+        (at("/sessions?filter"), siblings),
+        *((at(f"/{rows}?filter"), each) for rows in ("sessions", "evaluations") for each in short),
+        *((at("/nodes"), reply) for reply in nodes),
+        (at("/cohort-versions"), lambda _: Reply(404, not_found, {"Content-Type": PROBLEM})),
+    ]
+    together(*(partial(passes, *case) for case in cases))
+
+
 def cache_of(collection):
     """A cache of one collection's good replies, which ignores the query string."""
     stored = {}
@@ -112,10 +156,20 @@ def test_a_lasting_mix_up_ends_in_a_named_error(together, agent, cohort):
         agent.add_score(session_id, "toxicity", score=0.9, explanation=REASON)
 
     def cached(collection, before, after, cli, proxy, snap):
-        proxy.reset(cache_of(collection))
+        cache = cache_of(collection)
+        proxy.reset(lambda request: None if "size=0" in request.path else cache(request))
         cli.export(*before, "-o", "other", code=None)
+        proxy.reset(cache)
         assert "caching" in cli.export_fails("server-error", 3, *after)
         assert contents(snap) == {}
+
+    def cached_after_a_blip(blip, cli, proxy, snap):
+        cache, first_probe = (
+            cache_of("/sessions"),
+            once(lambda r: "size=0" in r.path, lambda _: blip),
+        )
+        proxy.reset(lambda request: first_probe(request) or cache(request))
+        assert "caching" in cli.export_fails("server-error", 3, b)
 
     def lasting(error, meddle, cli, proxy, snap):
         proxy.reset(meddle)
@@ -140,6 +194,7 @@ def test_a_lasting_mix_up_ends_in_a_named_error(together, agent, cohort):
         partial(cached, "/sessions", [a], [b]),  # One agent and one size: the rows fit both.
         partial(cached, "/evaluations", [a, "--evaluation", "toxicity"], [a]),
         partial(cached, "/evaluations", [a], [cohort]),  # The rows fit, but half are missing.
+        *(partial(cached_after_a_blip, blip) for blip in (Reply(502), RESET)),
         partial(lasting, "server-error", other_nodes),
         *(partial(lasting, "incomplete-cohort", partial(listing, e)) for e in broken_listings),
     )
