@@ -81,6 +81,11 @@ def replying(*parts, **fields):
 
 
 NUDGED = [call([ASKS], response(part("text", A2)), "first"), call([asking("Be exact.")], SAYS)]
+DEFERRED = [
+    asking("Hi.") | {"run_id": "1"},
+    LOOKS | {"run_id": "1"},
+    request(FOUND, part("user-prompt", Q2)) | {"run_id": "2"},
+]
 PYDANTIC_AI = {
     "instructions follow the system prompt": (
         pydantic_ai([request(part("system-prompt", "Be brief."), part("user-prompt", Q))]),
@@ -117,6 +122,14 @@ PYDANTIC_AI = {
     "a question beside deferred results": (
         pydantic_ai([asking(Q2), LOOKS, request(FOUND, part("user-prompt", Q))]),
         transcript((Q2, None), (Q, A), losses="multi-turn tools-left-out"),
+    ),
+    "an earlier run's question beside deferred results": (
+        pydantic_ai([*DEFERRED, response(part("text", A2), run_id="2"), ASKS | {"run_id": "3"}]),
+        transcript(("Hi.", None), (Q2, A2), (Q, A), losses="multi-turn tools-left-out"),
+    ),
+    "extra content within an earlier run": (
+        pydantic_ai([*(each | {"run_id": "1"} for each in DEFERRED), SAYS, ASKS]),
+        transcript(("Hi.", A), (Q, A), losses="tools-left-out"),
     ),
     "a retry": (
         pydantic_ai(

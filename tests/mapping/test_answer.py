@@ -45,6 +45,7 @@ SILENT = {
     "a status": (A, " Done\n"),
     "an id": (A, "loan-4711"),
     "a number": (A, 200),
+    "no error": (A, {"error": None}),
     "a status in an object": (A, {"status": "queued", "count": 1}),
     "a status and an id for a label": ("overdue", {"status": "OK", "id": "loan-1"}),
     "a printed object": (A, "<Response [200]>"),
@@ -71,6 +72,10 @@ MATCHING = {
     "a short reply on its own line": ("Friday", "Dear Ann,\nFriday\nThe library"),
     "rendered": ("It is due on **Friday**.", "<p>It is due on <b>Friday</b>.</p>"),
     "a stream's chunks": ("On Friday.", ["On Fri", "day."]),
+    **{
+        f"a stream's chunks under {key}": ("On Friday.", [{key: "On Fri"}, {key: "day."}])
+        for key in ("delta", "token", "text", "content")
+    },
     "a preview": (f"{A} {A2}", f"{A} Yes..."),
     "a preview with an ellipsis": (f"{A} {A2}", f"{A}…"),
     "a part just long enough": ("Emma: due on Friday, 3 May. Bye.", "due on Friday, 3 May"),
