@@ -25,6 +25,8 @@ class Witnesses:
         self._server = server
         self._options = options
         self._unsent = next(iter(unsent))
+        # Kept, for a witness that a gateway lets through only in smaller pages.
+        self._paging = Paging()
         self._panels = deque(_panels(cache, listed, {session.id for session in unsent}))
 
     async def are_sent(self) -> bool:
@@ -34,7 +36,7 @@ class Witnesses:
                 return True
             for session in self._panels[0]:
                 with_tools = reads_tool_calls(session, self._options)
-                await fetch_nodes(self._server, session, Paging(), with_tools=with_tools)
+                await fetch_nodes(self._server, session, self._paging, with_tools=with_tools)
         except SessionNotSent:
             self._panels.rotate(-1)
             return False
