@@ -112,7 +112,7 @@ class ServerError(ErrorName):
         "Run `kitaru login URL`, or set `KITARU_API_KEY` to a valid key.",
     )
     INCOMPLETE_COHORT = (
-        "The server's pages skip or repeat rows.",
+        "The server's pages skip or repeat rows, or differ each time.",
         "Run the same command again. If it fails again, check for a caching proxy.",
     )
 
