@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import pytest
 
-from kitaru2tracegrad.source.connection import where
+from kitaru2tracegrad.source.filters import where
 from tests.harness.cli import REASON, fingerprint_in, traces_in
 from tests.harness.programs import CACHE, python_environment
 from tests.harness.seed import add_evaluator
