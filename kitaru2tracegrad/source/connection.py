@@ -191,10 +191,14 @@ class Connection:
                 raise WrongReply(what, error=ServerError.INCOMPLETE_COHORT)
 
         while True:
+            before: set[str] = set()
             for attempt in range(1, CONFIRMING_ATTEMPTS + 1):
                 page = await self.get(path, shape, params, paging, errand, require_new_rows)
-                if await self._is_confirmed(path, params, page):
+                ids = {row.id for row in page.items}
+                # While a judge is at work, no two replies are the same, but each has the last.
+                if (before and before < ids) or await self._is_confirmed(path, params, page):
                     break
+                before = ids
                 await asyncio.sleep(pacing.backoff(attempt))
             else:
                 message = f"{self.url} gives other rows each time for GET {path}"

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.harness.cli import contents, export_arguments, traces_in
+from tests.harness.cli import REASON, contents, export_arguments, traces_in
 from tests.harness.proxy import RESET, Reply
 from tests.harness.sessions import agent_run
 
@@ -168,3 +168,16 @@ def test_an_export_resumes_with_only_the_sessions_that_it_lacks(
     cli.export(cohort, "-o", "unbroken")
     assert contents(snap) == contents(cli.cwd / "unbroken")
     assert not (snap / ".kitaru2tracegrad").exists()
+
+
+def test_a_judge_that_is_still_at_work_does_not_stop_the_export(cli, proxy, agent, judged, snap):
+    waiting = [agent.add_session(agent_run(f"Q{n}", "A")) for n in range(20)]
+    cohort = agent.add_cohort([judged(agent_run("Q", "A")), *waiting])
+
+    def judge_another(request):
+        if "/evaluations" in request.path:
+            agent.add_score(waiting.pop(), score=0.5, explanation=REASON)
+
+    proxy.reset(judge_another)
+    cli.export(cohort)
+    assert len(traces_in(snap)) == 21 - len(waiting) > 1
