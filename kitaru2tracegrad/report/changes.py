@@ -1,6 +1,6 @@
 """What `diff` says."""
 
-from kitaru2tracegrad.report.layout import Heading, labelled, numbers, wrap
+from kitaru2tracegrad.report.layout import Heading, and_more, labelled, numbers, wrap
 from kitaru2tracegrad.snapshot.diff import Change, Difference, Value
 from kitaru2tracegrad.tracegrad.prompts import short_hash
 
@@ -40,7 +40,7 @@ def _listed(found: list[Change]) -> list[str]:
     if all(change.old is None and change.new is None for change in shown):
         return wrap(numbers([change.number for change in shown], len(found)), "  ")
     lines = [f"  {f'#{change.number}':8}{_change(change.old, change.new)}" for change in shown]
-    return lines + [f"  and {len(found) - len(shown):,} more"] * (len(found) > len(shown))
+    return lines + [f"  {line}" for line in and_more(len(found) - len(shown))]
 
 
 def _change(old: Value, new: Value) -> str:

@@ -3,12 +3,9 @@
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.mapping.scores.scale import Labels, Range, Scale, in_digits
 from kitaru2tracegrad.reasons import SourceReason
-from kitaru2tracegrad.report.layout import wrap
 from kitaru2tracegrad.snapshot.summary import Summary
 
 OFF_THE_SCALE = {SourceReason.SCORE_UNSUPPORTED, SourceReason.SCORE_OUT_OF_RANGE}
-# The width of the report's labels, which these lines stand beside.
-MARGIN = " " * 9
 
 
 def judge(summary: Summary) -> list[str]:
@@ -28,8 +25,7 @@ def judge(summary: Summary) -> list[str]:
     if rule.same_rationale:
         sentences += ["Passes and failures have the same rationale."]
         sentences += ["tracegrad learns nothing from it, so prefer a judge that explains."]
-    lines = [line.removeprefix(MARGIN) for each in sentences for line in wrap(each, MARGIN)]
-    return [f"{summary.judge_fingerprint} (evaluation {summary.evaluation})", *lines]
+    return [f"{summary.judge_fingerprint} (evaluation {summary.evaluation})", *sentences]
 
 
 def _reading(rule: ScoreRule) -> list[str]:

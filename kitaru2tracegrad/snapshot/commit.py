@@ -68,10 +68,10 @@ class Workspace:
                     os.link(self.folder / name, self._previous / name)
             file.flush()
             os.fsync(file.fileno())
-        _sync(self._staging)
+        sync_folder(self._staging)
         self._staging.rename(self._commit)
         try:
-            _sync(self._work)
+            sync_folder(self._work)
             self._move_into_place()
         except OSError:
             self._take_back(present)
@@ -105,7 +105,7 @@ class Workspace:
         for name in format.ALL_FILES:
             if (self._commit / name).exists():
                 (self._commit / name).replace(self.folder / name)
-        _sync(self.folder)
+        sync_folder(self.folder)
 
     def _take_back(self, present_before: list[str]) -> None:
         """Undo a commit. At each step a crash, or a failure here, still settles on the new one."""
@@ -166,7 +166,7 @@ def _descriptor(folder: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     with _descriptor(folder) as descriptor:
         try:
             os.fsync(descriptor)

@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Set
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from kitaru2tracegrad.errors import CommandFailed, LocalError, UserError, writing_to
 from kitaru2tracegrad.mapping.scores.identity import require_same_judge
 from kitaru2tracegrad.mapping.scores.rule import ScoreRule
+from kitaru2tracegrad.snapshot.commit import sync_folder
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.contract import Filled, Strict, to_json
 from kitaru2tracegrad.tracegrad.template import Template
@@ -179,6 +180,5 @@ def _replace(path: Path, content: bytes) -> None:
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
-    with suppress(OSError), ExitStack() as stack:  # Not every file system syncs a folder.
-        stack.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
-        os.fsync(folder)
+    with suppress(OSError):  # The new ledger is in place, so this is no failure to write it.
+        sync_folder(path.parent)

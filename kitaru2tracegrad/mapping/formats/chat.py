@@ -6,6 +6,7 @@ from kitaru2tracegrad.mapping.formats.translator import (
     ROLES,
     Fields,
     Format,
+    Shape,
     Translator,
     ended,
     said_by,
@@ -90,6 +91,18 @@ def request(fields: Fields, at: Origin, translator: Translator) -> list[Message]
     return prompt_in(fields, at, translator) + translator.messages(
         fields["messages"], at.at("messages")
     )
+
+
+def request_under(key: str) -> Shape:
+    """A request that has the user's text, or a list of messages, under `key`."""
+
+    def read(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
+        if not isinstance(fields.get(key), str | list):
+            return None
+        asked = translator.user_text_or_messages(fields[key], at.at(key))
+        return prompt_in(fields, at, translator) + asked
+
+    return read
 
 
 def prompt_in(fields: Fields, at: Origin, translator: Translator) -> list[Message]:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_result
+from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_result, with_tool_calls
 from kitaru2tracegrad.mapping.formats.endings import ending_in
 from kitaru2tracegrad.mapping.formats.translator import ROLES, Fields, Format, Translator, said_by
 from kitaru2tracegrad.mapping.model import Kind, Message, Part, Role
@@ -59,10 +59,9 @@ def message(flat: Flat, translator: Translator, default_role: str = "") -> list[
     calls = [_tool_call(call) for call in flat.numbered("tool_calls.").values()]
     if any(key.startswith("function_call") for key in fields):
         calls.append(Part(Kind.TOOL_CALL, flat.at))
-    said = [part for part in parts if part.kind is not Kind.TOOL_CALL]
     return said_by(
         role,
-        said + calls if calls else parts,
+        with_tool_calls(parts, calls),
         flat.origin("role"),
         ending_in(fields),
         text_at(fields, "name"),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_result
-from kitaru2tracegrad.mapping.formats.chat import prompt_in
+from kitaru2tracegrad.mapping.formats.chat import request_under
 from kitaru2tracegrad.mapping.formats.endings import ending_in
 from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator, ended
 from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Role, unrecorded
@@ -46,13 +46,6 @@ def item(fields: Fields, at: Origin, _: Translator) -> list[Message] | None:
     return []
 
 
-def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
-    if not isinstance(fields.get("input"), str | list):
-        return None
-    asked = translator.user_text_or_messages(fields["input"], at.at("input"))
-    return prompt_in(fields, at, translator) + asked
-
-
 def response(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
     """It echoes the instructions, which the request's record may lack."""
     if not isinstance(fields.get("output"), list):
@@ -86,4 +79,4 @@ def _has_id(value: Any, prefix: str) -> bool:
     return False
 
 
-RESPONSES = Format(messages=[item], requests=[request], replies=[response])
+RESPONSES = Format(messages=[item], requests=[request_under("input")], replies=[response])

@@ -1,7 +1,7 @@
 """Vercel's AI SDK, and Mastra on top of it. Their messages are chat messages: list `CHAT` too."""
 
 from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_calls
-from kitaru2tracegrad.mapping.formats.chat import prompt_in
+from kitaru2tracegrad.mapping.formats.chat import request_under
 from kitaru2tracegrad.mapping.formats.endings import ending_in
 from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator
 from kitaru2tracegrad.mapping.model import Message, Role
@@ -11,13 +11,6 @@ from kitaru2tracegrad.mapping.reading import Origin
 MASTRA_KEYS = frozenset(
     {"text", "object", "toolCalls", "reasoning", "reasoningText", "files", "sources", "warnings"}
 )
-
-
-def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
-    if not isinstance(fields.get("prompt"), str | list):
-        return None
-    asked = translator.user_text_or_messages(fields["prompt"], at.at("prompt"))
-    return prompt_in(fields, at, translator) + asked
 
 
 def bare_tool_call(fields: Fields, at: Origin, _: Translator) -> list[Message] | None:
@@ -37,4 +30,4 @@ def step(fields: Fields, at: Origin, translator: Translator) -> list[Message] | 
     return [Message(Role.ASSISTANT, parts, ending_in(fields))]
 
 
-VERCEL = Format(messages=[bare_tool_call], requests=[request], replies=[step])
+VERCEL = Format(messages=[bare_tool_call], requests=[request_under("prompt")], replies=[step])

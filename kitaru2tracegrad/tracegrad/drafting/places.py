@@ -55,14 +55,14 @@ class Place:
         fitting = (k for k, form in KINDS.items() if all(map(form.fullmatch, self._filled)))
         return next(fitting, None) if self._filled else None
 
-    @cached_property
+    @property
     def is_introduced(self) -> bool:
-        return bool(_LABEL.search(self.before) or _HEADING.search(self.before))
+        return self._introduction is not None
 
     @property
     def name(self) -> str:
         """A name for the placeholder. It is made of shared text only."""
-        label = _LABEL.search(self.before) or _HEADING.search(self.before)
+        label = self._introduction
         subject, noun = _SUBJECT.search(self.before), _NOUN.match(self.after)
         if self.kind:
             return self.kind
@@ -79,6 +79,10 @@ class Place:
         if all(text.istitle() and not re.search(r"\d", text) for text in self._filled):
             return "name"
         return _slug("".join(re.findall(r"(\w+) #?\Z", self.before))) or "value"
+
+    @cached_property
+    def _introduction(self) -> re.Match[str] | None:
+        return _LABEL.search(self.before) or _HEADING.search(self.before)
 
     @cached_property
     def _filled(self) -> list[str]:
