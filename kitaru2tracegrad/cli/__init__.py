@@ -31,7 +31,7 @@ from kitaru2tracegrad.errors import (
     LocalError,
     UserError,
 )
-from kitaru2tracegrad.wording import PROGRAM
+from kitaru2tracegrad.phrases import PROGRAM
 
 
 class Program(click.Group):

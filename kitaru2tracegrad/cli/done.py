@@ -4,7 +4,7 @@ import click
 
 from kitaru2tracegrad.cli import options, terminal
 from kitaru2tracegrad.cli.output import try_show_json
-from kitaru2tracegrad.wording import count_of
+from kitaru2tracegrad.phrases import count_of
 
 
 @click.command(short_help="Add a snapshot's batch to the ledger, once tracegrad has run it.")

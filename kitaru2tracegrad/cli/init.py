@@ -17,7 +17,7 @@ def init(folder: Path, as_template: bool) -> None:
 
     prompt.md is the batch's prompt or, where prompts vary per request, a draft of their template.
     """
-    from kitaru2tracegrad.export.init_files import MANIFEST, write_init_files
+    from kitaru2tracegrad.project.init_files import MANIFEST, write_init_files
     from kitaru2tracegrad.report.init import next_steps, what_was_written
 
     written = write_init_files(folder, as_template=as_template)

@@ -11,8 +11,8 @@ import click
 
 from kitaru2tracegrad.cli import terminal
 from kitaru2tracegrad.errors import CommandFailed
+from kitaru2tracegrad.phrases import shell_words
 from kitaru2tracegrad.report.layout import Heading, wrap
-from kitaru2tracegrad.wording import shell_words
 
 # A URL typed in the wrong place is echoed by the usage error.
 URL_CREDENTIALS = re.compile(r"(?<=://)\S*@")

@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING, NoReturn
 
 from kitaru2tracegrad.cli import terminal
-from kitaru2tracegrad.wording import count_of
+from kitaru2tracegrad.phrases import count_of
 
 if TYPE_CHECKING:
     from tqdm import tqdm

@@ -8,7 +8,7 @@ from kitaru2tracegrad.errors import (
     CommandFailed,
     LocalError,
 )
-from kitaru2tracegrad.wording import count_of
+from kitaru2tracegrad.phrases import count_of
 
 FOUND_SOMETHING = 1
 

@@ -14,9 +14,9 @@ from kitaru2tracegrad.export.readings import Readings
 from kitaru2tracegrad.export.ruling import choose_ruling, why_nothing_is_scored
 from kitaru2tracegrad.export.sampling import sample
 from kitaru2tracegrad.mapping import MAPPING_VERSION
-from kitaru2tracegrad.mapping.scores import judge
 from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.scores import judge
 from kitaru2tracegrad.snapshot.format import Provenance, ServerFacts
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, PromptChoice

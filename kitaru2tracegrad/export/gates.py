@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from kitaru2tracegrad.errors import BatchError, CommandFailed, ErrorName
 from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_none_is_selected
-from kitaru2tracegrad.mapping.scores.identity import require_same_judge
-from kitaru2tracegrad.mapping.scores.rule import ScoreRule
+from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import Reason, SourceReason
+from kitaru2tracegrad.scores.identity import require_same_judge
+from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.summary import Summary, summarise
-from kitaru2tracegrad.wording import count_of
 
 # Time alone may mend these.
 NOT_JUDGED_YET = (SourceReason.NOT_COMPLETED, SourceReason.SCORE_UNAVAILABLE)

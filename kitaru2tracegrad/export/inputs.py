@@ -7,13 +7,14 @@ from typing import Any
 from kitaru2tracegrad.errors import UserError
 from kitaru2tracegrad.export.when import window_of
 from kitaru2tracegrad.mapping.options import TextOptions
-from kitaru2tracegrad.mapping.scores.scale import Scale
+from kitaru2tracegrad.prompts.labels import prompt_label
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.records import Window
+from kitaru2tracegrad.scores.scale import Scale
 from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
-from kitaru2tracegrad.tracegrad.prompts import prompt_label, read_text
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.user_files import read_text
 
 
 @dataclass(frozen=True)

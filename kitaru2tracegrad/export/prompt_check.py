@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
+from kitaru2tracegrad.phrases import count_of, shell_words
+from kitaru2tracegrad.prompts.differences import NORMAL_FORM, invisible_difference, short_diff
+from kitaru2tracegrad.prompts.labels import short_hash, text_label
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.reasons import BatchReason
 from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.contract import text_hash
-from kitaru2tracegrad.tracegrad.differences import NORMAL_FORM, invisible_difference, short_diff
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
-from kitaru2tracegrad.tracegrad.plain import plain
-from kitaru2tracegrad.tracegrad.prompts import short_hash, text_label
-from kitaru2tracegrad.tracegrad.template import Template
-from kitaru2tracegrad.wording import count_of, shell_words
+from kitaru2tracegrad.user_files import plain
 
 # Of the newest distinct prompts, this many are searched for the nearest.
 PROMPTS_COMPARED = 200

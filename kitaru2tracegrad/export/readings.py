@@ -14,11 +14,11 @@ from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.mapping.session import read_session
+from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.source.connection import Connection, Paging, SessionNotSent
 from kitaru2tracegrad.source.nodes import fetch_nodes
-from kitaru2tracegrad.wording import count_of
 
 # Once no session has come for this long, those that fail while others are sent drop.
 RETRY_SECONDS, MAX_PAUSE_SECONDS = 30, 5

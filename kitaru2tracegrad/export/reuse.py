@@ -4,12 +4,12 @@ from pathlib import Path
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.export.inputs import Inputs
-from kitaru2tracegrad.mapping.scores.direction import BUILT_IN, BUILT_IN_PREFIX, doubt_of_names
+from kitaru2tracegrad.prompts.labels import TEXT_LABEL, short_hash
+from kitaru2tracegrad.scores.direction import BUILT_IN, BUILT_IN_PREFIX, doubt_of_names
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.source.access import Access, public_url
-from kitaru2tracegrad.tracegrad.prompts import TEXT_LABEL, short_hash
 
 
 def require_reusable(snapshot: Snapshot, inputs: Inputs, access: Access, folder: Path) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
 from kitaru2tracegrad.export.scope import Scope
-from kitaru2tracegrad.mapping.scores import identity, judge
-from kitaru2tracegrad.mapping.scores.scale import Verdicts
+from kitaru2tracegrad.phrases import command, count_of, suggest
 from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.scores import identity, judge
+from kitaru2tracegrad.scores.scale import Verdicts
 from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.source.evaluations import Evaluations
-from kitaru2tracegrad.wording import command, count_of, suggest
 
 NAMES_SAMPLED = 1000
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kitaru2tracegrad.export.scope import resolve, session_pages
-from kitaru2tracegrad.mapping.scores.coverage import Coverage, Tally
-from kitaru2tracegrad.mapping.scores.judge import latest_scores
 from kitaru2tracegrad.records import CohortListing, Session, Window
+from kitaru2tracegrad.scores.coverage import Coverage, Tally
+from kitaru2tracegrad.scores.judge import latest_scores
 from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.access import Access
 from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, Connection, connect

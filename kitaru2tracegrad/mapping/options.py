@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.prompts.template import Template
 
 TurnRule = Literal["transcript", "collapse", "last-turn", "drop"]
 PromptRule = Literal["drop", "answering"]

@@ -1,8 +1,8 @@
 """What `diff` says."""
 
+from kitaru2tracegrad.prompts.labels import short_hash
 from kitaru2tracegrad.report.layout import Heading, and_more, labelled, numbers, wrap
 from kitaru2tracegrad.snapshot.diff import Change, Difference, Value
-from kitaru2tracegrad.tracegrad.prompts import short_hash
 
 CHANGES_LISTED = 10
 

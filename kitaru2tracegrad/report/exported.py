@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from kitaru2tracegrad.export.job import Exported
+from kitaru2tracegrad.phrases import command, count_of
 from kitaru2tracegrad.report.layout import Heading
 from kitaru2tracegrad.report.overview import overview
 from kitaru2tracegrad.report.traces import needs_template
 from kitaru2tracegrad.snapshot.summary import Summary
-from kitaru2tracegrad.wording import command, count_of
 
 DEFAULT_MANIFEST = Path("manifest.json")
 

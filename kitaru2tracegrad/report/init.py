@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from kitaru2tracegrad.export.init_files import MANIFEST, TEMPLATE, Written
+from kitaru2tracegrad.phrases import command, count_of
+from kitaru2tracegrad.project.init_files import MANIFEST, TEMPLATE, Written
 from kitaru2tracegrad.report.layout import Heading, and_more, wrap
 from kitaru2tracegrad.snapshot.format import Fingerprint
-from kitaru2tracegrad.wording import command, count_of
 
 LINES_LISTED = 8
 

@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from kitaru2tracegrad.phrases import PROGRAM
 from kitaru2tracegrad.reasons import Reason
-from kitaru2tracegrad.wording import PROGRAM
 
 LOG_WIDTH = 79
 LABEL_WIDTH = 9

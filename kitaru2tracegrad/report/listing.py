@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from kitaru2tracegrad.export.survey import Survey
-from kitaru2tracegrad.mapping.scores.advice import UNSEEN_LABELS
-from kitaru2tracegrad.mapping.scores.coverage import Coverage, recommend
-from kitaru2tracegrad.mapping.scores.scale import Labels
+from kitaru2tracegrad.phrases import command
 from kitaru2tracegrad.records import CohortListing
 from kitaru2tracegrad.report.layout import Heading, table, wrap
-from kitaru2tracegrad.wording import command
+from kitaru2tracegrad.scores.advice import UNSEEN_LABELS
+from kitaru2tracegrad.scores.coverage import Coverage, recommend
+from kitaru2tracegrad.scores.scale import Labels
 
 VERSIONS_LISTED = 10
 LABELS_WIDTH = 32

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from kitaru2tracegrad.phrases import command, count_of
 from kitaru2tracegrad.reasons import Reason
 from kitaru2tracegrad.report import scores, traces
 from kitaru2tracegrad.report.layout import (
@@ -15,7 +16,6 @@ from kitaru2tracegrad.report.layout import (
 )
 from kitaru2tracegrad.snapshot.summary import HISTOGRAM_BINS, Summary
 from kitaru2tracegrad.tracegrad.trends import FAILURE_RATE
-from kitaru2tracegrad.wording import command, count_of
 
 BAR_WIDTH = 30
 MODELS_LISTED = 5

@@ -9,13 +9,13 @@ from kitaru2tracegrad.errors import (
     CommandFailed,
     UserError,
 )
+from kitaru2tracegrad.phrases import count_of, suggest
+from kitaru2tracegrad.prompts.labels import HASH_PREFIX, short_hash
 from kitaru2tracegrad.reasons import TABLES, Detail, Reason, Table
 from kitaru2tracegrad.report.layout import Heading, explain, labelled, quoted, wrap
 from kitaru2tracegrad.snapshot.format import Listed
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 from kitaru2tracegrad.tracegrad.contract import Trace
-from kitaru2tracegrad.tracegrad.prompts import HASH_PREFIX, short_hash
-from kitaru2tracegrad.wording import count_of, suggest
 
 DETAILS_LISTED = 3
 

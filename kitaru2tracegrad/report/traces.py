@@ -1,11 +1,11 @@
 """What the report says of the traces' text: their form, their losses and their prompts."""
 
+from kitaru2tracegrad.phrases import count_of
+from kitaru2tracegrad.prompts.labels import short_hash
 from kitaru2tracegrad.reasons import Loss, Reason
 from kitaru2tracegrad.report.layout import Heading, and_more, table, wrap
 from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion
 from kitaru2tracegrad.snapshot.summary import Summary
-from kitaru2tracegrad.tracegrad.prompts import short_hash
-from kitaru2tracegrad.wording import count_of
 
 
 def forms(summary: Summary) -> list[str]:

@@ -15,11 +15,11 @@ from kitaru2tracegrad.errors import (
     CommandFailed,
     LocalError,
 )
+from kitaru2tracegrad.phrases import shell_words
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.ownership import WORK, naming_the_owner
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.verify import verified
-from kitaru2tracegrad.wording import shell_words
 
 COMMIT = Path(WORK, "commit")
 # A live commit is five renames, so this is ample.

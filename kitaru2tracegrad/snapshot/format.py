@@ -10,9 +10,9 @@ import orjson
 from pydantic import PlainSerializer
 
 from kitaru2tracegrad.mapping.reading import Origin
-from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import BatchReason, Loss, Reason, SourceReason, Table
 from kitaru2tracegrad.records import Window
+from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.contract import Strict, Trace
 

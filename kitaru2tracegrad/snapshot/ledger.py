@@ -14,13 +14,13 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from kitaru2tracegrad.errors import CommandFailed, LocalError, UserError, writing_to
-from kitaru2tracegrad.mapping.scores.identity import require_same_judge
-from kitaru2tracegrad.mapping.scores.rule import ScoreRule
+from kitaru2tracegrad.phrases import first_problem
+from kitaru2tracegrad.prompts.template import Template
+from kitaru2tracegrad.scores.identity import require_same_judge
+from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.snapshot.commit import sync_folder
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.contract import Filled, Strict, to_json
-from kitaru2tracegrad.tracegrad.template import Template
-from kitaru2tracegrad.wording import first_problem
 
 START_AFRESH = "To change for good, start a new ledger, and move tracegrad's `.tracegrad` away."
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kitaru2tracegrad.errors import CommandFailed, LocalError
+from kitaru2tracegrad.phrases import shell_words
 from kitaru2tracegrad.snapshot import format
-from kitaru2tracegrad.wording import shell_words
 
 WORK = ".kitaru2tracegrad"
 UNCHANGED = -1

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from kitaru2tracegrad.prompts.drafting.families import Family, Sample, as_one_family, families
+from kitaru2tracegrad.prompts.drafting.words import is_personal, words
+from kitaru2tracegrad.prompts.labels import TEXT_LABEL
+from kitaru2tracegrad.prompts.template import Template, Values
 from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.tracegrad.drafting.families import Family, Sample, as_one_family, families
-from kitaru2tracegrad.tracegrad.drafting.words import is_personal, words
-from kitaru2tracegrad.tracegrad.plain import plain
-from kitaru2tracegrad.tracegrad.prompts import TEXT_LABEL
-from kitaru2tracegrad.tracegrad.template import Template, Values
+from kitaru2tracegrad.user_files import plain
 
 SAMPLED = 48
 SAMPLED_CHARACTERS = 400_000

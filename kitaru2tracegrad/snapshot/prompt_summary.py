@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from kitaru2tracegrad.mapping.text.fitting import CUT
+from kitaru2tracegrad.phrases import excerpts
 from kitaru2tracegrad.snapshot.prompt_families import COMMONEST, PromptFamilies
 from kitaru2tracegrad.snapshot.read import Snapshot
-from kitaru2tracegrad.wording import excerpts
 
 LINES_SHOWN = 6
 _VALUE = re.compile(r"^\[prompt value (\S+)\] ?(.*(?:\n(?!\[prompt value |\[turn \d).*)*)", re.M)

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.scores.rule import ScoreRule
 from kitaru2tracegrad.reasons import TABLES, Reason, Table
+from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
 from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion, prompt_versions, varying_lines

@@ -13,12 +13,12 @@ from kitaru2tracegrad.errors import (
     CommandFailed,
     LocalError,
 )
+from kitaru2tracegrad.phrases import first_problem
 from kitaru2tracegrad.reasons import BatchReason, Reason
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.format import DROPS, FINGERPRINT, PROMPTS, SESSIONS, TRACES
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot, TraceFacts
 from kitaru2tracegrad.tracegrad.contract import Strict, Trace, text_hash
-from kitaru2tracegrad.wording import first_problem
 
 ShapeT = TypeVar("ShapeT", bound=Strict)
 

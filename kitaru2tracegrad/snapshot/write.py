@@ -8,9 +8,10 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from kitaru2tracegrad.mapping.reading import Reading
-from kitaru2tracegrad.mapping.scores.judge import SessionScore
+from kitaru2tracegrad.prompts.labels import label_matcher
 from kitaru2tracegrad.reasons import BatchReason, Detail, Drop, Loss, Reason, SourceReason
 from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.scores.judge import SessionScore
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.format import Listed
 from kitaru2tracegrad.snapshot.request import Selection
@@ -24,7 +25,6 @@ from kitaru2tracegrad.tracegrad.contract import (
     text_hash,
     to_json,
 )
-from kitaru2tracegrad.tracegrad.prompts import label_matcher
 
 ReasonT = TypeVar("ReasonT", bound=Reason)
 

@@ -14,10 +14,10 @@ import orjson
 
 from kitaru2tracegrad import __version__, limits
 from kitaru2tracegrad.errors import CommandFailed, ServerError
+from kitaru2tracegrad.phrases import PROGRAM
 from kitaru2tracegrad.source.login import Login, reading_settings
 from kitaru2tracegrad.source.memory import Claim
 from kitaru2tracegrad.source.parsing import parse
-from kitaru2tracegrad.wording import PROGRAM
 
 CONNECT_TIMEOUT = 5.0
 # A reply that comes more slowly than this counts as silence.

@@ -8,12 +8,12 @@ from kitaru2tracegrad.errors import (
     ServerError,
     UserError,
 )
+from kitaru2tracegrad.phrases import suggest
 from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
 from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, GaveUp, Paging
 from kitaru2tracegrad.source.filters import where
-from kitaru2tracegrad.wording import suggest
 
 # Before 0.27 a listing may carry each session's payloads.
 PAGE_SIZE_WITH_PAYLOADS = 200

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from kitaru2tracegrad.errors import CommandFailed, ServerError
+from kitaru2tracegrad.phrases import first_problem
 from kitaru2tracegrad.source import pacing, wire
 from kitaru2tracegrad.source.access import Access, public_url
 from kitaru2tracegrad.source.client import (
@@ -26,7 +27,6 @@ from kitaru2tracegrad.source.matching import mismatch
 from kitaru2tracegrad.source.memory import Budget, Claim
 from kitaru2tracegrad.source.pacing import Patience
 from kitaru2tracegrad.source.waits import Waits
-from kitaru2tracegrad.wording import first_problem
 
 OLDEST_SERVER = (0, 22)
 REQUEST_TIMEOUT, PATIENCE = 30.0, Patience(seconds=30, attempts=3)

@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
+from kitaru2tracegrad.phrases import suggest
 from kitaru2tracegrad.records import CohortVersion, Session, Window
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.cohorts import matching_sessions
 from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.filters import Condition, that, where
 from kitaru2tracegrad.source.wire import FIRST_TIME, LAST_TIME
-from kitaru2tracegrad.wording import suggest
 
 
 async def find_agent(server: Connection, reference: str) -> wire.Named:

@@ -10,10 +10,9 @@ from kitaru2tracegrad.errors import (
     CommandFailed,
     UserError,
 )
+from kitaru2tracegrad.phrases import first_problem, shell_words
 from kitaru2tracegrad.tracegrad.contract import Manifest
-from kitaru2tracegrad.tracegrad.plain import plain
-from kitaru2tracegrad.tracegrad.prompts import read_text
-from kitaru2tracegrad.wording import first_problem, shell_words
+from kitaru2tracegrad.user_files import plain, read_text
 
 
 @dataclass(frozen=True)

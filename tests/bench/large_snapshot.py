@@ -5,8 +5,8 @@ import uuid
 from contextlib import ExitStack
 
 from kitaru2tracegrad.mapping.reading import Origin, Reading
-from kitaru2tracegrad.mapping.scores.judge import SessionScore
 from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.scores.judge import SessionScore
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, write_snapshot
 from tests.bench.cohorts import prose

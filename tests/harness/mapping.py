@@ -6,9 +6,9 @@ from jsonpointer import resolve_pointer
 
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.session import read_session
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.source.wire import LinkedNode
-from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.programs import ROOT
 
 

@@ -1,6 +1,6 @@
 """What is particular to each of Kitaru's four adapters, beyond their recorded sessions."""
 
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.prompts.template import Template
 from tests.harness.sessions import node, session
 from tests.mapping.cases import (
     A2,

@@ -2,7 +2,7 @@
 
 import gc
 
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.prompts.template import Template
 from tests.harness.mapping import mapped
 from tests.harness.sessions import node
 from tests.mapping import test_adapters as adapters

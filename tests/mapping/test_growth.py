@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from kitaru2tracegrad.mapping.reading import Reading
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.prompts.template import Template
 from tests.harness.mapping import mapped, nodes_of
 from tests.harness.sessions import agent_run, llm, node, session
 from tests.mapping.cases import (

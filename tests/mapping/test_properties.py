@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.reasons import Drop
-from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.labels import pieces_of
 from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped, nodes_of, options_for, session_of
 from tests.harness.sessions import llm, node

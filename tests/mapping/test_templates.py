@@ -1,6 +1,6 @@
 """Every rendering of `--template` is one prompt, and its values go in the input."""
 
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.prompts.template import Template
 from tests.harness.mapping import mapped
 from tests.mapping.cases import (
     A2,

@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from kitaru2tracegrad.mapping.scores.judge import decide, latest_scores, score_session
 from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Evaluation, Session
+from kitaru2tracegrad.scores.judge import decide, latest_scores, score_session
 
 OUT_OF_RANGE, UNSUPPORTED = "judge-score-out-of-range", "judge-score-unsupported"
 REFUSED = "score-direction-unknown"

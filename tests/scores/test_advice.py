@@ -5,7 +5,7 @@ import re
 import pytest
 
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.mapping.scores.identity import require_same_judge
+from kitaru2tracegrad.scores.identity import require_same_judge
 from tests.scores.judges import OUT_OF_RANGE, UNSUPPORTED, judge, row
 
 EMAILS = [f"{name}@example.com" for name in ("alice", "bob", "carol")]

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from kitaru2tracegrad.mapping.scores.advice import Choice
-from kitaru2tracegrad.mapping.scores.coverage import Coverage, Tally, recommend
-from kitaru2tracegrad.mapping.scores.scale import Scale
 from kitaru2tracegrad.records import Evaluation, Session
+from kitaru2tracegrad.scores.advice import Choice
+from kitaru2tracegrad.scores.coverage import Coverage, Tally, recommend
+from kitaru2tracegrad.scores.scale import Scale
 from tests.scores.judges import row
 
 

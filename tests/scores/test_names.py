@@ -1,6 +1,6 @@
 import pytest
 
-from kitaru2tracegrad.mapping.scores.names import Hint, hint_of
+from kitaru2tracegrad.scores.names import Hint, hint_of
 
 NAMES = {
     Hint.HARM: """

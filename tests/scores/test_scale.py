@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.mapping.scores.scale import Scale
+from kitaru2tracegrad.scores.scale import Scale
 from tests.scores.judges import OUT_OF_RANGE, UNSUPPORTED, judge, row
 
 

@@ -5,9 +5,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kitaru2tracegrad.mapping.reading import Reading
-from kitaru2tracegrad.mapping.scores.judge import SessionScore
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.scores.judge import SessionScore
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.verify import verified
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, write_snapshot

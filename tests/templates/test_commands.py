@@ -7,9 +7,9 @@ import unicodedata
 import pytest
 
 from kitaru2tracegrad.export.prompt_check import why_none_is_selected
+from kitaru2tracegrad.prompts.labels import text_label
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.snapshot.summary import summarise
-from kitaru2tracegrad.tracegrad.prompts import text_label
-from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.cli import hash_of
 from tests.templates.snapshots import save_snapshot, snapshot_of
 from tests.templates.test_drafting import FIRST, RULES, rendered

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
 from kitaru2tracegrad.snapshot.summary import summarise
-from kitaru2tracegrad.tracegrad.template import Template
 from tests.harness.programs import ROOT
 from tests.templates.snapshots import snapshot_of
 

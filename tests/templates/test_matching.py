@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.tracegrad.template import Template
+from kitaru2tracegrad.prompts.template import Template
 from tests.harness.cli import hash_of
 
 RULE = "You are a support agent.\n"

@@ -13,8 +13,8 @@ from kitaru2tracegrad.mapping.model import (
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.mapping.text.fields import Field, joined
+from kitaru2tracegrad.prompts.template import Values
 from kitaru2tracegrad.reasons import SourceReason
-from kitaru2tracegrad.tracegrad.template import Values
 
 
 @dataclass(frozen=True, slots=True)

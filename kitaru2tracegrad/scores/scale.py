@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import ClassVar, Literal
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.mapping.scores.labels import as_label
-from kitaru2tracegrad.mapping.scores.results import Result
 from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.scores.labels import as_label
+from kitaru2tracegrad.scores.results import Result
 
 Source = Literal["score", "passed", "label"]
 

@@ -1,6 +1,6 @@
 """How a judge's results were read, as a snapshot stores it."""
 
-from kitaru2tracegrad.mapping.scores.scale import Source
+from kitaru2tracegrad.scores.scale import Source
 from kitaru2tracegrad.tracegrad.contract import Strict
 
 

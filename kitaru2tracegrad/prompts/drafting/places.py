@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kitaru2tracegrad.tracegrad.drafting.words import DATE, EMAIL, PHONE, URL, is_short, words
+from kitaru2tracegrad.prompts.drafting.words import DATE, EMAIL, PHONE, URL, is_short, words
 
 KINDS = {"email": EMAIL, "date": DATE, "url": URL, "phone": PHONE}
 # No team keeps this many versions of one sentence in a cohort.

@@ -6,15 +6,15 @@ from datetime import datetime
 from statistics import fmean, median
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.mapping.scores import identity
-from kitaru2tracegrad.mapping.scores.advice import advise, either_way, rising_range
-from kitaru2tracegrad.mapping.scores.direction import Evidence
-from kitaru2tracegrad.mapping.scores.results import Result, Results
-from kitaru2tracegrad.mapping.scores.rule import ScoreRule
-from kitaru2tracegrad.mapping.scores.scale import Range, Scale, Verdicts, in_digits
+from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
-from kitaru2tracegrad.wording import count_of
+from kitaru2tracegrad.scores import identity
+from kitaru2tracegrad.scores.advice import advise, either_way, rising_range
+from kitaru2tracegrad.scores.direction import Evidence
+from kitaru2tracegrad.scores.results import Result, Results
+from kitaru2tracegrad.scores.rule import ScoreRule
+from kitaru2tracegrad.scores.scale import Range, Scale, Verdicts, in_digits
 
 # One session's evaluations: the latest of each judge, by the judge's fingerprint.
 Scores = Mapping[str, Evaluation]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import mean
 
-from kitaru2tracegrad.mapping.scores.names import Hint, hint_of
-from kitaru2tracegrad.mapping.scores.results import BARE_NUMBERS, Results
-from kitaru2tracegrad.mapping.scores.scale import AsGiven, Scale, Verdicts
 from kitaru2tracegrad.records import Evaluation
+from kitaru2tracegrad.scores.names import Hint, hint_of
+from kitaru2tracegrad.scores.results import BARE_NUMBERS, Results
+from kitaru2tracegrad.scores.scale import AsGiven, Scale, Verdicts
 
 BUILT_IN_PREFIX = "kitaru/"
 BUILT_IN = "a built-in evaluator's scores are measurements"

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.tracegrad import dialects
+from kitaru2tracegrad.phrases import excerpts
+from kitaru2tracegrad.prompts import dialects
+from kitaru2tracegrad.prompts.dialects import Parsed
+from kitaru2tracegrad.prompts.pattern import Pattern
 from kitaru2tracegrad.tracegrad.contract import text_hash
-from kitaru2tracegrad.tracegrad.dialects import Parsed
-from kitaru2tracegrad.tracegrad.pattern import Pattern
-from kitaru2tracegrad.tracegrad.plain import plain
-from kitaru2tracegrad.wording import excerpts
+from kitaru2tracegrad.user_files import plain
 
 # Letters and digits, counted in UTF-8 bytes: a Chinese character says as much as three letters.
 MIN_FIXED_LETTERS = 12

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from kitaru2tracegrad.wording import excerpts, shared_start
+from kitaru2tracegrad.phrases import excerpts, shared_start
 
 DIFF_LINES = 12
 # Only this many lines from the first difference on are compared, as difflib is quadratic.

@@ -6,7 +6,8 @@ from collections.abc import Container, Iterable, Iterator
 from math import isnan, nan
 from typing import NamedTuple
 
-from kitaru2tracegrad.mapping.scores.labels import (
+from kitaru2tracegrad.records import DataType, Evaluation
+from kitaru2tracegrad.scores.labels import (
     ABSTENTIONS,
     MAX_LABELS,
     NUMERAL,
@@ -14,7 +15,6 @@ from kitaru2tracegrad.mapping.scores.labels import (
     can_be_label,
     is_label_set,
 )
-from kitaru2tracegrad.records import DataType, Evaluation
 
 BARE_NUMBERS: tuple[DataType, ...] = ("float", "bool")
 ALL_NUMBERS: tuple[DataType, ...] = (*BARE_NUMBERS, "categorical", "str")

@@ -12,12 +12,12 @@ from kitaru2tracegrad.errors import (
     UserError,
     writing_to,
 )
+from kitaru2tracegrad.phrases import command
+from kitaru2tracegrad.prompts.drafting.words import is_personal
 from kitaru2tracegrad.snapshot.folder import open_snapshot
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.prompt_families import Draft, PromptFamilies
 from kitaru2tracegrad.tracegrad.contract import Manifest, to_json
-from kitaru2tracegrad.tracegrad.drafting.words import is_personal
-from kitaru2tracegrad.wording import command
 
 TEMPLATE = Path("prompt.md")
 MANIFEST = Path("manifest.json")

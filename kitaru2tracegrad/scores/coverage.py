@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kitaru2tracegrad.mapping.scores.advice import Advice, Choice, advise
-from kitaru2tracegrad.mapping.scores.direction import Evidence
-from kitaru2tracegrad.mapping.scores.identity import judge_of
-from kitaru2tracegrad.mapping.scores.judge import changed_after_judging
-from kitaru2tracegrad.mapping.scores.results import Results
-from kitaru2tracegrad.mapping.scores.scale import Labels, Scale, Verdicts
 from kitaru2tracegrad.records import Evaluation, Session
+from kitaru2tracegrad.scores.advice import Advice, Choice, advise
+from kitaru2tracegrad.scores.direction import Evidence
+from kitaru2tracegrad.scores.identity import judge_of
+from kitaru2tracegrad.scores.judge import changed_after_judging
+from kitaru2tracegrad.scores.results import Results
+from kitaru2tracegrad.scores.scale import Labels, Scale, Verdicts
 
 
 @dataclass(frozen=True)

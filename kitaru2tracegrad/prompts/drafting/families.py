@@ -9,11 +9,11 @@ from itertools import pairwise, permutations
 from typing import NamedTuple
 
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.tracegrad import dialects
-from kitaru2tracegrad.tracegrad.drafting.alignment import Part, Varying, align
-from kitaru2tracegrad.tracegrad.drafting.places import Place, sharers
-from kitaru2tracegrad.tracegrad.drafting.words import DATE, PERSON, is_personal, tokens, words
-from kitaru2tracegrad.tracegrad.template import Template, has_enough_letters
+from kitaru2tracegrad.prompts import dialects
+from kitaru2tracegrad.prompts.drafting.alignment import Part, Varying, align
+from kitaru2tracegrad.prompts.drafting.places import Place, sharers
+from kitaru2tracegrad.prompts.drafting.words import DATE, PERSON, is_personal, tokens, words
+from kitaru2tracegrad.prompts.template import Template, has_enough_letters
 
 # Fewer shared phrases of three words than this are chance.
 MIN_PHRASES = 5

@@ -12,8 +12,8 @@ from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import NamedTuple, TypeGuard
 
-from kitaru2tracegrad.tracegrad.drafting.words import has_letters, is_short, tokens, words
-from kitaru2tracegrad.wording import shared_start
+from kitaru2tracegrad.phrases import shared_start
+from kitaru2tracegrad.prompts.drafting.words import has_letters, is_short, tokens, words
 
 # difflib is quadratic, so longer lines are compared at their two ends only.
 MAX_TOKENS_COMPARED = 200

@@ -4,16 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import ceil, floor
 
-from kitaru2tracegrad.mapping.scores.direction import Evidence
-from kitaru2tracegrad.mapping.scores.labels import (
+from kitaru2tracegrad.scores.direction import Evidence
+from kitaru2tracegrad.scores.labels import (
     ABSTENTIONS,
     AMOUNTS,
     FINDINGS,
     QUALITIES,
     rank_on,
 )
-from kitaru2tracegrad.mapping.scores.results import Results
-from kitaru2tracegrad.mapping.scores.scale import Labels, Range, Scale
+from kitaru2tracegrad.scores.results import Results
+from kitaru2tracegrad.scores.scale import Labels, Range, Scale
 
 USUAL_RANGES = ((0, 1), (-1, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 # What a judge of stars or percent gives where it could not judge.

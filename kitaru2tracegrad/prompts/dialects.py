@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kitaru2tracegrad.tracegrad.pattern import Gap, Pattern
+from kitaru2tracegrad.prompts.pattern import Gap, Pattern
 
 # Every repeat is bounded or cannot start again within itself, so a scan takes linear time.
 _PATH = r"[^\W\d]\w*+(?:\??\.\w++|-\w++|\[[^\[\]{}\n]{1,80}\])*+"

@@ -4,14 +4,12 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from kitaru2tracegrad import limits
 from kitaru2tracegrad.errors import (
     CommandFailed,
-    ErrorName,
     UserError,
 )
 from kitaru2tracegrad.tracegrad.contract import text_hash
-from kitaru2tracegrad.tracegrad.plain import plain
+from kitaru2tracegrad.user_files import plain, read_text
 
 TEXT_LABEL = "text:"
 HASH_PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{4,64})")
@@ -50,19 +48,3 @@ def text_label(text: str) -> str:
 
 def short_hash(prompt_hash: str) -> str:
     return prompt_hash.removeprefix("sha256:")[:8]
-
-
-def read_text(path: Path, name: ErrorName, remedy: str = "") -> str:
-    """A user's UTF-8 file, with any BOM still in place."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(limits.USER_FILE_BYTES + 1)
-        if len(content) <= limits.USER_FILE_BYTES:
-            return content.decode()
-        problem = f"it is larger than {limits.USER_FILE_BYTES // limits.MEBIBYTE} MiB"
-    except OSError as error:
-        problem = error.strerror or str(error)
-    except UnicodeDecodeError as error:
-        problem = f"it is not UTF-8 text (byte {error.start}), so tracegrad would refuse it too"
-        remedy = "Save the file as UTF-8."
-    raise CommandFailed(name, f"cannot read {str(path)!r}: {problem}", remedy=remedy)
