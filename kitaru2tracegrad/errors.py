@@ -33,6 +33,14 @@ class BatchError(ErrorName):
         "The share of source drops is above `--max-drop-rate`.",
         "Fix the largest source drop in the report, or raise `--max-drop-rate`.",
     )
+    BATCH_SKEWED = (
+        "So many scores are left out that the batch has another failure rate than the sessions.",
+        "Add the flag that the message names: `--label-rationales` or `--scale`.",
+    )
+    PIPELINE_STALLED = (
+        "The job has a ledger, and new sessions no longer arrive or can no longer enter a batch.",
+        "Mend the cause that the message names.",
+    )
 
 
 class UserError(ErrorName):
@@ -81,6 +89,10 @@ class UserError(ErrorName):
     MANIFEST_INVALID = (
         "The manifest or its template cannot be read, or tracegrad would refuse it.",
         "Correct the file, or write a new one with `kitaru2tracegrad init DIR`.",
+    )
+    CONFIG_INVALID = (
+        "The settings file cannot be read, or has an unknown key or a wrong value.",
+        "Correct the file. Its keys are the flags of `export`.",
     )
     SNAPSHOT_MISMATCH = (
         "The folder holds a snapshot of another selection or server, or one that is done.",
@@ -158,6 +170,19 @@ class LocalError(ErrorName):
     )
 
 
+class TracegradError(ErrorName):
+    """`run` has a batch, and tracegrad did not finish it."""
+
+    TRACEGRAD_NOT_FOUND = (
+        "There is no `tracegrad` command on `PATH`.",
+        "Install it with `pip install git+https://github.com/dnth/tracegrad`.",
+    )
+    TRACEGRAD_FAILED = (
+        "tracegrad ended with an error, so the batch is not recorded.",
+        "Mend what tracegrad reported, then run the same command: it tries the same batch.",
+    )
+
+
 class Interruption(ErrorName):
     """Someone stopped the command."""
 
@@ -172,6 +197,7 @@ EXIT_CODES: Mapping[type[ErrorName], int] = {
     UserError: 2,
     ServerError: 3,
     LocalError: 4,
+    TracegradError: 5,
     Interruption: 130,
 }
 

@@ -53,7 +53,17 @@ class SourceReason(Reason):
     RATIONALE_MISSING = (
         "judge-rationale-missing",
         "The evaluation has no explanation.",
-        "Have the evaluator set `explanation`: tracegrad reasons from it.",
+        "Add `--label-rationales`, which states the criterion and the result.",
+    )
+    JUDGE_FAILED = (
+        "judge-failed",
+        "The judge crashed, and stored its error as a score.",
+        "Run the evaluator on these sessions again, then export with `--refresh`.",
+    )
+    OVERRULED = (
+        "overruled-by-review",
+        "A person's verdict or score says the opposite of the judge's score.",
+        "Add `--reviews`, which takes the person's word.",
     )
     CHANGED_AFTER_JUDGING = (
         "changed-after-judging",
@@ -126,7 +136,7 @@ class BatchReason(Reason):
     BELOW_QUALITY_FLOOR = (
         "rationale-below-quality-floor",
         "The rationale has under 24 characters or no letter, so tracegrad ignores the trace.",
-        "Have the evaluator explain its score in a sentence.",
+        "Add `--label-rationales`, which states the criterion and the result.",
     )
     PROMPT_PARTITION = (
         "prompt-hash-partition",
@@ -157,6 +167,11 @@ class Loss(Reason):
         "handoff",
         "Other agents took part, and what they wrote is left out.",
         "Nothing to fix. Study each of them with its own `--prompt`.",
+    )
+    SHARED_SCORE = (
+        "shared-score",
+        "The trace is one step of a run, and the score is the whole run's.",
+        "Nothing to fix. Read tracegrad's edits knowing that another step may be to blame.",
     )
     REPLY_CUT_OFF = (
         "reply-cut-off",

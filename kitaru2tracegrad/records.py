@@ -57,6 +57,8 @@ class Session:
     metadata_keys: frozenset[str] = frozenset()
     llm_call_count: int = 0
     tool_call_count: int = 0
+    # In ISO form and UTC. Where the start is not recorded, it is when Kitaru got the session.
+    started: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

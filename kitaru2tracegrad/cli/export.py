@@ -18,7 +18,10 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
     help="The cohort, or a cohort version's id. Default version: the latest.",
 )
 @click.option(
-    "--evaluation", type=Name(), required=True, help="The evaluation that gives the scores."
+    "--evaluation",
+    type=Name(),
+    multiple=True,
+    help="The evaluation that gives the scores. Repeat it for several criteria.",
 )
 @click.option(
     "-o",
@@ -33,14 +36,28 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
 @click.option(
     "--evaluator",
     type=Name(),
-    metavar="JUDGE",
+    multiple=True,
+    metavar="[NAME=]JUDGE",
     help="Choose one judge: NAME[@VERSION[+PARAMS]] or manual.",
 )
 @click.option(
     "--scale",
     type=Name(),
-    metavar="SCALE",
+    multiple=True,
+    metavar="[NAME=]SCALE",
     help="What the scores mean, worst first: 1..5, 1..0, bad,ok,good or passed.",
+)
+@click.option(
+    "--combine",
+    type=click.Choice(["lowest", "mean"]),
+    default="lowest",
+    help="How several criteria make one score. Default: lowest.",
+)
+@click.option("--reviews", is_flag=True, help="Read people's verdicts and notes.")
+@click.option(
+    "--label-rationales",
+    is_flag=True,
+    help="Put the criterion and the result before each explanation.",
 )
 @click.option(
     "--prompt",
@@ -80,13 +97,13 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
 @options.ledger("Leave out the sessions of batches that are done.")
 @click.option(
     "--multi-turn",
-    type=click.Choice(["transcript", "collapse", "last-turn", "drop"]),
+    type=click.Choice(["own", "transcript", "collapse", "last-turn", "drop"]),
     default="transcript",
     help="What becomes of a conversation. Default: transcript.",
 )
 @click.option(
     "--multi-prompt",
-    type=click.Choice(["drop", "answering"]),
+    type=click.Choice(["drop", "answering", "chosen"]),
     default="drop",
     help="What becomes of a run that passed between prompts. Default: drop.",
 )
@@ -103,6 +120,13 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
     type=Number(0, 1),
     metavar="R",
     help="Fail if a larger share of the sessions drops.",
+)
+@click.option(
+    "--max-skew",
+    type=Number(0, 1),
+    default=0.2,
+    metavar="R",
+    help="Fail if lost rationales move the mean score by more. Default: 0.2.",
 )
 @options.server_access
 @click.option("--quiet", "-q", is_flag=True, help="Print no progress and no report.")

@@ -1,6 +1,7 @@
 """Sessions whose nodes need no request: read earlier in this export, or by the last one."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,7 @@ from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.reasons import Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Session
+from kitaru2tracegrad.scores.scored import Scored
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 
 # Part of each key, so that a journal left by a release with another layout is not misread.
@@ -30,10 +32,12 @@ class ReadingCache:
         previous: Snapshot | None,
         options: TextOptions,
         server_version: str,
+        score_of: Callable[[Session], Scored | Drop],
         *,
         reuse: bool = True,
     ) -> None:
         self._journal = journal
+        self._score_of = score_of
         self._terms = (MAPPING_VERSION, options.key, server_version)
         self._provisional: dict[str, Drop] = {}
         self._previous = previous
@@ -54,6 +58,11 @@ class ReadingCache:
         # A reading's prompt has a line of its own, which can fail its check alone.
         stored = self._journal.get(key)
         return "drop" in stored or stored["prompt"] in self._journal
+
+    def rationale(self, session: Session) -> str:
+        """What the session's text is fitted around."""
+        scored = self._score_of(session)
+        return "" if isinstance(scored, Drop) else scored.rationale
 
     def had_trace(self, session: Session) -> bool:
         """Whether the last snapshot holds a trace of the session as it is now."""

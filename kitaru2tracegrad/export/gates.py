@@ -8,8 +8,6 @@ from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_none_is_selected
 from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import Reason, SourceReason
-from kitaru2tracegrad.scores.identity import require_same_judge
-from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.summary import Summary, summarise
 
@@ -26,27 +24,12 @@ class GateFailed(CommandFailed):
         self.context = (summary,)
 
 
-def check_evaluation(inputs: Inputs) -> None:
-    if inputs.ledger:
-        inputs.ledger.check_evaluation(inputs.selection.evaluation)
-
-
-def check_judge(inputs: Inputs, fingerprint: str, rule: ScoreRule) -> None:
-    """Apart from the rest, so that a conflict is refused before any nodes are fetched."""
-    if inputs.ledger:
-        inputs.ledger.check_judge(fingerprint, rule)
-    if manifest := inputs.manifest:
-        change = f'To change for good, set "judge_fingerprint": "{fingerprint}".'
-        require_same_judge(manifest.judge_fingerprint, fingerprint, rule, manifest.path, change)
-
-
 @dataclass(frozen=True)
 class Gates:
     min_traces: int
     max_drop_rate: float | None
 
     def check(self, snapshot: Snapshot, inputs: Inputs) -> Summary:
-        check_judge(inputs, snapshot.fingerprint.judge_fingerprint, snapshot.fingerprint.score_rule)
         if inputs.manifest:
             require_batch_prompt(inputs.manifest, snapshot)
         summary = summarise(snapshot)

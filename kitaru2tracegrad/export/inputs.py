@@ -10,7 +10,6 @@ from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.prompts.labels import prompt_label
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.records import Window
-from kitaru2tracegrad.scores.scale import Scale
 from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
@@ -24,6 +23,7 @@ class Inputs:
     options: TextOptions
     ledger: Ledger | None
     manifest: UserManifest | None
+    max_skew: float
 
 
 def load_inputs(
@@ -31,7 +31,7 @@ def load_inputs(
     base_directory: Path | None,
     ledger: Path | None,
     *,
-    scale: str | None,
+    max_skew: float,
     prompt: str | None,
     template: Path | None,
     **selected: Any,
@@ -40,15 +40,15 @@ def load_inputs(
     window = window_of(selected["since"], selected["until"], selected["tag"])
     loaded = UserManifest.load(manifest, base_directory or Path()) if manifest else None
     parsed = Template.parse(read_text(template, UserError.TEMPLATE_INVALID)) if template else None
-    selection = Selection(
+    selection = Selection.from_flags(
         **selected,
-        scale=None if scale is None else str(Scale.parse(scale)),
         prompt=None if prompt is None else prompt_label(prompt),
         template=parsed.hash if parsed else None,
     )
     finished = Ledger.load(ledger) if ledger else None
     earlier = finished.templates_besides(parsed) if finished and parsed else ()
+    chosen = selection.prompt if selection.multi_prompt == "chosen" else None
     options = TextOptions(
-        selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed, earlier
+        selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed, earlier, chosen
     )
-    return Inputs(selection, window, options, finished, loaded)
+    return Inputs(selection, window, options, finished, loaded, max_skew)

@@ -12,11 +12,12 @@ from kitaru2tracegrad.errors import (
     LocalError,
     writing_to,
 )
-from kitaru2tracegrad.export.gates import Gates, check_evaluation
+from kitaru2tracegrad.export.gates import Gates
 from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.journal import Journal, journal_at
 from kitaru2tracegrad.export.progress import Progress
 from kitaru2tracegrad.export.reuse import require_reusable
+from kitaru2tracegrad.export.score_gates import check_evaluation
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.commit import locked
 from kitaru2tracegrad.snapshot.folder import holds_snapshot, is_settled, open_snapshot
@@ -91,7 +92,6 @@ class Export:
     def _reuse(self, folder: Path) -> Exported:
         with open_snapshot(folder) as snapshot:
             require_reusable(snapshot, self.inputs, self.access, folder)
-            check_evaluation(self.inputs)
             return Exported(self.gates.check(snapshot, self.inputs), reused=True)
 
     def _build(self, files: format.Files, journal: Journal, previous: Snapshot | None) -> Snapshot:

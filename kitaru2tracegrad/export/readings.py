@@ -107,7 +107,12 @@ class Readings:
             if self._overdue > 0 and self._are_too_many():
                 raise self._outage() from None
             return
-        result = nodes if isinstance(nodes, Drop) else read_session(session, nodes, self._options)
+        rationale = self._cache.rationale(session)
+        result = (
+            nodes
+            if isinstance(nodes, Drop)
+            else read_session(session, nodes, self._options, rationale)
+        )
         self._cache.put(session, result)
         self._unsent.pop(session, None)
         self._stop_clock()

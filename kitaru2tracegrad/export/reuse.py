@@ -4,8 +4,8 @@ from pathlib import Path
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.export.inputs import Inputs
+from kitaru2tracegrad.export.score_gates import check_reused_scores
 from kitaru2tracegrad.prompts.labels import TEXT_LABEL, short_hash
-from kitaru2tracegrad.scores.direction import BUILT_IN, BUILT_IN_PREFIX, doubt_of_names
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.request import Selection
@@ -15,7 +15,7 @@ from kitaru2tracegrad.source.access import Access, public_url
 def require_reusable(snapshot: Snapshot, inputs: Inputs, access: Access, folder: Path) -> None:
     _require_same_request(snapshot.fingerprint, inputs.selection, access, folder)
     _require_same_ledger(snapshot, inputs, folder)
-    _require_known_direction(snapshot.fingerprint, folder)
+    check_reused_scores(snapshot.fingerprint, inputs, folder)
 
 
 def _require_same_request(
@@ -45,22 +45,6 @@ def _require_same_ledger(snapshot: Snapshot, inputs: Inputs, folder: Path) -> No
     else:
         return
     raise CommandFailed(UserError.SNAPSHOT_MISMATCH, message)
-
-
-def _require_known_direction(made: Fingerprint, folder: Path) -> None:
-    """Format 1 took any number from 0 to 1 for a quality. Only its names can tell against that."""
-    if made.format_version > 1 or made.score_rule.source != "score":
-        return
-    evaluator = made.judge_fingerprint.partition("@")[0]
-    doubt = doubt_of_names(made.evaluation_name, evaluator)
-    if why := BUILT_IN if evaluator.startswith(BUILT_IN_PREFIX) else doubt and doubt.why:
-        raise CommandFailed(
-            UserError.SCORE_DIRECTION_UNKNOWN,
-            f"{folder} takes a high {made.evaluation_name} for good, which it may not be: {why}",
-            "--refresh --scale 1..0  if lower is better",
-            "--refresh --scale 0..1  if higher is better",
-            remedy="Add one of these. If the judge gives verdicts, `--refresh` alone may do.",
-        )
 
 
 def _shown(value: object) -> str:

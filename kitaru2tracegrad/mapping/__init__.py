@@ -5,4 +5,4 @@ the prompt, the answer and the turns from those, and `text` writes them as a tra
 """
 
 # Raise this whenever the same session could map differently: it expires all cached text.
-MAPPING_VERSION = 2
+MAPPING_VERSION = 3

@@ -5,8 +5,8 @@ from typing import Literal
 
 from kitaru2tracegrad.prompts.template import Template
 
-TurnRule = Literal["transcript", "collapse", "last-turn", "drop"]
-PromptRule = Literal["drop", "answering"]
+TurnRule = Literal["own", "transcript", "collapse", "last-turn", "drop"]
+PromptRule = Literal["drop", "answering", "chosen"]
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,12 @@ class TextOptions:
     with_tools: bool = False
     template: Template | None = None
     earlier_templates: tuple[Template, ...] = ()
+    # Under `--multi-prompt chosen`, the label that `--prompt` gives. Otherwise it changes no text.
+    chosen_prompt: str | None = None
 
     @property
     def key(self) -> str:
         """Equal for options that give every session the same text."""
         templates = [each.hash for each in (self.template, *self.earlier_templates) if each]
-        return " ".join([self.multi_turn, self.multi_prompt, str(self.with_tools), *templates])
+        flags = [self.multi_turn, self.multi_prompt, str(self.with_tools), self.chosen_prompt]
+        return " ".join(filter(None, [*flags, *templates]))

@@ -38,3 +38,4 @@ class Reading:
     losses: Mapping[Loss, Detail]
     turns: int = 1
     by_selectors: bool = False
+    quotes_earlier_reply: bool = False

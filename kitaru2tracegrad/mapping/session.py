@@ -19,7 +19,9 @@ from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Node, Session
 
 
-def read_session(session: Session, nodes: Iterable[Node], options: TextOptions) -> Reading | Drop:
+def read_session(
+    session: Session, nodes: Iterable[Node], options: TextOptions, rationale: str = ""
+) -> Reading | Drop:
     """The text of the session's trace, or the reason that it has none. Never raises."""
     outcome: Reading | Drop
     try:

@@ -1,8 +1,8 @@
 """What the report says of the judge, and of how its scores were read."""
 
 from kitaru2tracegrad.reasons import SourceReason
-from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.scores.scale import Labels, Range, Scale, in_digits
+from kitaru2tracegrad.scores.stored import ScoreRule
 from kitaru2tracegrad.snapshot.summary import Summary
 
 OFF_THE_SCALE = {SourceReason.SCORE_UNSUPPORTED, SourceReason.SCORE_OUT_OF_RANGE}

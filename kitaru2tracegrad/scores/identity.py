@@ -10,8 +10,8 @@ from collections.abc import Collection, Mapping
 from kitaru2tracegrad.errors import CommandFailed, ErrorName, UserError
 from kitaru2tracegrad.phrases import shell_words
 from kitaru2tracegrad.records import Evaluation
-from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.scores.scale import AsGiven, Scale
+from kitaru2tracegrad.scores.stored import ScoreRule
 
 MANUAL = "manual"
 WITH_SCALE = re.compile(rf"({MANUAL}|[^@]+@[^/]+)/(.+)")

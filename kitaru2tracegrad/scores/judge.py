@@ -13,8 +13,8 @@ from kitaru2tracegrad.scores import identity
 from kitaru2tracegrad.scores.advice import advise, either_way, rising_range
 from kitaru2tracegrad.scores.direction import Evidence
 from kitaru2tracegrad.scores.results import Result, Results
-from kitaru2tracegrad.scores.rule import ScoreRule
 from kitaru2tracegrad.scores.scale import Range, Scale, Verdicts, in_digits
+from kitaru2tracegrad.scores.stored import ScoreRule
 
 # One session's evaluations: the latest of each judge, by the judge's fingerprint.
 Scores = Mapping[str, Evaluation]

@@ -12,13 +12,13 @@ from pydantic import PlainSerializer
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.reasons import BatchReason, Loss, Reason, SourceReason, Table
 from kitaru2tracegrad.records import Window
-from kitaru2tracegrad.scores.rule import ScoreRule
+from kitaru2tracegrad.scores.stored import ScoreFacts, ScoreRule, ScoreSource
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.contract import Strict, Trace
 
-FORMAT_VERSION = 2
-# Version 2 only adds keys, reasons and nulls, so one set of models reads both.
-READABLE_VERSIONS = (1, 2)
+FORMAT_VERSION = 3
+# Later versions only add keys, reasons and values, so one set of models reads all three.
+READABLE_VERSIONS = (1, 2, 3)
 
 TRACES = "traces.jsonl"
 DROPS = "drops.json"
@@ -62,6 +62,7 @@ class Provenance(Strict):
     evaluator_version: int | None
     judge_fingerprint: str
     score_rule: ScoreRule
+    score_facts: ScoreFacts | None = None
     request: Selection
     server: ServerFacts
 
@@ -106,11 +107,14 @@ class SessionLine(Strict):
     session_id: str
     number: int
     updated: str
+    started: str | None = None
     nodes_read: bool
     evaluation_id: str | None = None
+    score_sources: tuple[ScoreSource, ...] | None = None
     origins: dict[str, tuple[StoredOrigin, ...]] | None = None
     turns: int | None = None
     by_selectors: bool | None = None
+    quotes_earlier_reply: bool | None = None
     recorded_prompt_hash: str | None = None
     line_sha256: str | None = None
     unselected_trace: Trace | None = None

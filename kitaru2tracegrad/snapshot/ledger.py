@@ -17,7 +17,7 @@ from kitaru2tracegrad.errors import CommandFailed, LocalError, UserError, writin
 from kitaru2tracegrad.phrases import first_problem
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.scores.identity import require_same_judge
-from kitaru2tracegrad.scores.rule import ScoreRule
+from kitaru2tracegrad.scores.stored import ScoreRule
 from kitaru2tracegrad.snapshot.commit import sync_folder
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.contract import Filled, Strict, to_json

@@ -24,6 +24,7 @@ class TraceFacts:
     rationale_digest: int
     is_transcript: bool
     by_selectors: bool
+    quotes_earlier_reply: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Entry:
     id: str
     number: int
     updated: str
+    started: str | None
     nodes_read: bool
     offset: int
     trace: TraceFacts | None

@@ -1,6 +1,11 @@
 """What the user asks for, as a snapshot stores it."""
 
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.mapping.options import PromptRule, TurnRule
+from kitaru2tracegrad.scores.scale import Scale
 from kitaru2tracegrad.tracegrad.contract import Strict
 
 
@@ -26,3 +31,20 @@ class Selection(Strict):
     multi_turn: TurnRule = "transcript"
     multi_prompt: PromptRule = "drop"
     with_tools: bool = False
+    combine: Literal["lowest", "mean"] = "lowest"
+    reviews: bool = False
+    label_rationales: bool = False
+
+    @classmethod
+    def from_flags(
+        cls, evaluation: Sequence[str], evaluator: Sequence[str], scale: Sequence[str], **flags: Any
+    ) -> Self:
+        """The request in one spelling, so that the same flags in any order are equal."""
+        if len(evaluation) != 1 or len(evaluator) > 1 or len(scale) > 1:
+            raise CommandFailed(UserError.USAGE, "give one --evaluation, with one judge and scale")
+        return cls(
+            evaluation=evaluation[0],
+            evaluator=evaluator[0] if evaluator else None,
+            scale=str(Scale.parse(scale[0])) if scale else None,
+            **flags,
+        )

@@ -4,9 +4,10 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from kitaru2tracegrad.reasons import TABLES, Reason, Table
-from kitaru2tracegrad.scores.rule import ScoreRule
+from kitaru2tracegrad.scores.stored import ScoreFacts, ScoreRule
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
 from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion, prompt_versions, varying_lines
@@ -50,6 +51,8 @@ class Summary:
     judge_fingerprint: str
     off_scale: str | None
     score_rule: ScoreRule
+    score_facts: ScoreFacts | None
+    mean_score: float | None
     multi_turn: str
     transcripts: int
     by_selectors: int
@@ -90,6 +93,8 @@ def summarise(snapshot: Snapshot) -> Summary:
         judge_fingerprint=made.judge_fingerprint,
         off_scale=made.score_rule.reason,
         score_rule=made.score_rule,
+        score_facts=made.score_facts,
+        mean_score=round(fmean(trace.score for trace in batch), 4) if batch else None,
         multi_turn=made.request.multi_turn,
         transcripts=sum(trace.is_transcript for trace in mapped),
         by_selectors=sum(trace.by_selectors for trace in mapped),

@@ -164,6 +164,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
             line.session_id,
             line.number,
             line.updated,
+            line.started,
             line.nodes_read,
             offset,
             facts,
@@ -186,6 +187,7 @@ def _facts(trace: Trace, line: format.SessionLine, offset: int | None = None) ->
         hash(trace.judge.rationale),
         (line.turns or 1) > 1,
         bool(line.by_selectors),
+        bool(line.quotes_earlier_reply),
     )
 
 

@@ -11,7 +11,7 @@ from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.prompts.labels import label_matcher
 from kitaru2tracegrad.reasons import BatchReason, Detail, Drop, Loss, Reason, SourceReason
 from kitaru2tracegrad.records import Session
-from kitaru2tracegrad.scores.judge import SessionScore
+from kitaru2tracegrad.scores.scored import Scored
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.format import Listed
 from kitaru2tracegrad.snapshot.request import Selection
@@ -32,8 +32,7 @@ ReasonT = TypeVar("ReasonT", bound=Reason)
 @dataclass(frozen=True, slots=True)
 class Mapped:
     reading: Reading
-    scored: SessionScore
-    rationale: str
+    scored: Scored
 
 
 class Outcome(NamedTuple):
@@ -95,6 +94,7 @@ class _Writer:
             session_id=session.id,
             number=session.number,
             updated=session.updated,
+            started=session.started,
             nodes_read=nodes_read,
         )
         if isinstance(result, Drop):
@@ -128,25 +128,27 @@ class _Writer:
             trace_id=session.id,
             input=reading.input,
             output=reading.output,
-            judge=Judgement(score=scored.score, rationale=mapped.rationale),
+            judge=Judgement(score=scored.score, rationale=scored.rationale),
             prompt_hash=selected or recorded,
             meta=Meta(model=reading.model) if reading.model else None,
         )
         self._losses += (_row(Listed[Loss], session, *loss) for loss in reading.losses.items())
         line = partial(
             line,
-            evaluation_id=scored.evaluation_id,
+            evaluation_id=next((s.id for s in scored.sources if s.kind == "evaluation"), None),
+            score_sources=scored.sources,
             origins=dict(reading.origins),
             turns=reading.turns,
             by_selectors=reading.by_selectors,
+            quotes_earlier_reply=reading.quotes_earlier_reply or None,
         )
         if selected is None:
             self._leave_out(session, BatchReason.PROMPT_NOT_SELECTED, prompt_hash=recorded)
             return line(unselected_trace=trace)
-        if passes_quality_floor(mapped.rationale):
+        if passes_quality_floor(scored.rationale):
             self._candidates.append((session, sys.intern(selected)))
         else:
-            length = len(mapped.rationale.strip())
+            length = len(scored.rationale.strip())
             self._leave_out(session, BatchReason.BELOW_QUALITY_FLOOR, characters=length)
         return line(
             recorded_prompt_hash=None if recorded == selected else recorded,

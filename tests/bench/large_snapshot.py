@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.records import Session
-from kitaru2tracegrad.scores.judge import SessionScore
+from kitaru2tracegrad.scores.scored import Scored
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, write_snapshot
 from tests.bench.cohorts import prose
@@ -25,9 +25,7 @@ def write_large_snapshot(folder, count):
         origins = dict.fromkeys(("prompt", "input", "output", "model"), (Origin(key, "/inputs/0"),))
         reading = Reading(prompt, f"{number} {question}", answer, "gpt-5-mini", origins, {})
         session = Session(key, number, "completed", "2026-01-05T00:00:00Z")
-        return Outcome(
-            session, Mapped(reading, SessionScore(number % 10 / 10, "hash", key), rationale), True
-        )
+        return Outcome(session, Mapped(reading, Scored(number % 10 / 10, rationale, ())), True)
 
     folder.mkdir()
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ from kitaru2tracegrad.errors import CommandFailed
 from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.scores.judge import SessionScore, decide, score_session
-from kitaru2tracegrad.scores.rule import ScoreRule
+from kitaru2tracegrad.scores.stored import ScoreRule
 from tests.scores.judges import judge, row, scores_of
 
 CHOOSE = "Add one of these flags."

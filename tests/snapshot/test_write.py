@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Session
-from kitaru2tracegrad.scores.judge import SessionScore
+from kitaru2tracegrad.scores.scored import Scored
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.verify import verified
 from kitaru2tracegrad.snapshot.write import Mapped, Outcome, write_snapshot
@@ -21,9 +21,7 @@ PROVENANCE = format.Provenance(
 
 
 def trace(prompt="P", rationale=REASON, text="text"):
-    return Mapped(
-        Reading(prompt, text, text, text, {}, {}), SessionScore(0.5, "hash", "id"), rationale
-    )
+    return Mapped(Reading(prompt, text, text, text, {}, {}), Scored(0.5, rationale, ()))
 
 
 def written(results, prompt=None):

@@ -1,5 +1,7 @@
 """How a judge's results were read, as a snapshot stores it."""
 
+from typing import Literal
+
 from kitaru2tracegrad.scores.scale import Source
 from kitaru2tracegrad.tracegrad.contract import Strict
 
@@ -22,3 +24,18 @@ class ScoreRule(Strict):
     lacks_verdicts: bool = False
     # Some rationale is given both for a pass and for a failure.
     same_rationale: bool = False
+
+
+class ScoreSource(Strict):
+    """A record behind a session's score or rationale."""
+
+    kind: Literal["evaluation", "verdict", "note"]
+    id: str
+    criterion: str | None = None
+    score: float | None = None
+
+
+class ScoreFacts(Strict):
+    """Figures of all judged sessions in the cohort or window, those of finished batches too."""
+
+    judged_mean: float | None = None

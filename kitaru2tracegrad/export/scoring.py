@@ -1,19 +1,70 @@
 """An export's judge, in the light of the ledger, and what it means when there is none."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
-from kitaru2tracegrad.export.scope import Scope
+from kitaru2tracegrad.export.inputs import Inputs
+from kitaru2tracegrad.export.journal import Journal
+from kitaru2tracegrad.export.scope import Scope, contents
+from kitaru2tracegrad.export.score_gates import check_judge
 from kitaru2tracegrad.phrases import command, count_of, suggest
+from kitaru2tracegrad.reasons import Drop
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.scores import identity, judge
 from kitaru2tracegrad.scores.scale import Verdicts
+from kitaru2tracegrad.scores.scored import Scored
+from kitaru2tracegrad.scores.stored import ScoreSource
 from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.request import Selection
+from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.evaluations import Evaluations
 
 NAMES_SAMPLED = 1000
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The scope's sessions by number, and each one's score or drop.
+
+    `provenance` has the fingerprint's fields that describe the judge.
+    """
+
+    sessions: Sequence[Session]
+    of: Callable[[Session], Scored | Drop]
+    provenance: Mapping[str, Any]
+
+
+async def score_scope(
+    server: Connection, scope: Scope, inputs: Inputs, journal: Journal
+) -> Scoring:
+    """List the sessions and their scores. Whatever is wrong with the judge is refused here."""
+    selection, ledger = inputs.selection, inputs.ledger
+    evaluations = Evaluations(server, journal.put_text)
+    found = await contents(server, scope, evaluations, selection.evaluation)
+    if not found.evaluations:
+        raise await why_nothing_is_scored(scope, found.sessions, evaluations, selection, ledger)
+    scores = judge.latest_scores(found.evaluations)
+    ruling = choose_ruling(scores, selection, ledger)
+    check_judge(inputs, ruling.fingerprint, ruling.rule)
+
+    def score_of(session: Session) -> Scored | Drop:
+        scored = judge.score_session(session, scores.get(session.id, {}), ruling)
+        if isinstance(scored, Drop):
+            return scored
+        source = ScoreSource(kind="evaluation", id=scored.evaluation_id)
+        return Scored(scored.score, journal.get(scored.rationale_hash), (source,))
+
+    provenance = {
+        "evaluation_name": selection.evaluation,
+        "evaluator_id": await evaluations.evaluator_id(ruling.evaluator_name),
+        "evaluator_version": ruling.evaluator_version,
+        "judge_fingerprint": ruling.fingerprint,
+        "score_rule": ruling.rule,
+    }
+    return Scoring(found.sessions, score_of, provenance)
 
 
 def choose_ruling(
