@@ -4,12 +4,33 @@ import difflib
 import shlex
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 PROGRAM = "kitaru2tracegrad"
+
+
+class Private(str):
+    """A line with recorded text, which only a terminal shows. A log and `--json` get `instead`.
+
+    As a string it is `instead`, so code that joins or stores it cannot leak the text.
+    """
+
+    text: str
+
+    def __new__(cls, text: str, instead: str = "") -> Self:
+        line = super().__new__(cls, instead)
+        line.text = text
+        return line
+
+
+def indented(line: str, margin: str = "  ") -> str:
+    """The line behind a margin. A private line stays private."""
+    if isinstance(line, Private):
+        return Private(margin + line.text, line and margin + line)
+    return margin + line
 
 
 def command(*words: object) -> str:

@@ -10,7 +10,8 @@ from typing import TextIO
 
 import click
 
-from kitaru2tracegrad.report.layout import LOG_WIDTH, Heading, Prose, fit, hanging_indent
+from kitaru2tracegrad.phrases import Private
+from kitaru2tracegrad.report.layout import LOG_WIDTH, Hanging, Heading, fit
 
 CONTROLS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -46,8 +47,12 @@ def printable(text: str) -> str:
 
 def show(*lines: str, err: bool = False) -> None:
     """Write lines to standard output. A line break within one is shown as an escape."""
-    width = _width(sys.stderr if err else sys.stdout)
-    text = "\n".join(piece for line in lines for piece in _laid_out(line, width))
+    stream = sys.stderr if err else sys.stdout
+    if stream.isatty():
+        lines = tuple(line.text if isinstance(line, Private) else line for line in lines)
+    width = _width(stream)
+    kept = (line for line in lines if line or not isinstance(line, Private))
+    text = "\n".join(piece for line in kept for piece in _laid_out(line, width))
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
@@ -61,9 +66,11 @@ def _width(stream: TextIO) -> int | None:
 
 
 def _laid_out(line: str, width: int | None) -> Iterator[str]:
-    width = width or (LOG_WIDTH if isinstance(line, Prose) else None)
+    indent = len(line) - len(line.lstrip(" ")) + 2
+    if isinstance(line, Hanging):
+        indent, width = line.indent, width or (LOG_WIDTH if line.is_prose else None)
     text = printable(line)
-    for piece in fit(text, width, hanging_indent(line)) if width else [text]:
+    for piece in fit(text, width, indent) if width else [text]:
         yield click.style(piece, bold=True) if isinstance(line, Heading) else piece
 
 

@@ -13,17 +13,18 @@ from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.reasons import Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.scores.scored import Scored
-from kitaru2tracegrad.snapshot.read import Entry, Snapshot
+from kitaru2tracegrad.snapshot.read import Entry, Snapshot, TraceFacts
 
 # Part of each key, so that a journal left by a release with another layout is not misread.
-JOURNAL_LAYOUT = 3
-READING_FIELDS = [field.name for field in fields(Reading)]
+JOURNAL_LAYOUT = 4
 
 
 class ReadingCache:
-    """A reading holds while the stamp, the mapping, the options and the server's version do.
+    """Keeps each session's text, in the journal or in the last snapshot.
 
-    Without `reuse`, `previous` gives no text, and only tells what became of a session before.
+    Text stays good while the session's stamp, the mapping, the options and the server's version
+    are unchanged, and the rationale too if the text was fitted around it. Without `reuse`,
+    `previous` gives no text, and only tells what became of a session before.
     """
 
     def __init__(
@@ -81,7 +82,7 @@ class ReadingCache:
         if isinstance(result, Drop):
             stored = {"drop": result.reason, "detail": result.detail}
         else:
-            stored = {name: getattr(result, name) for name in READING_FIELDS}
+            stored = {field.name: getattr(result, field.name) for field in fields(Reading)}
             stored["prompt"] = self._journal.put_text(result.prompt)
             stored["losses"] = list(result.losses.items())
         self._journal.put(self._key(session), stored)
@@ -120,7 +121,9 @@ class ReadingCache:
         return [Session(e.id, e.number, "completed", e.updated) for e in self._entries.values()]
 
     def _key(self, session: Session) -> str:
-        terms = repr((JOURNAL_LAYOUT, session.id, session.updated, self._terms))
+        terms = repr(
+            (JOURNAL_LAYOUT, session.id, session.updated, self._terms, self.rationale(session))
+        )
         return hashlib.sha256(terms.encode()).hexdigest()[:32]
 
     def _unchanged(self, session: Session) -> Entry | None:
@@ -129,7 +132,11 @@ class ReadingCache:
 
     def _reusable_entry(self, session: Session) -> Entry | None:
         entry = self._unchanged(session) if self._reusable else None
-        return entry if entry and entry.nodes_read else None
+        if not entry or not entry.nodes_read:
+            return None
+        if entry.trace and _depends_on_rationale(entry, entry.trace):
+            return entry if entry.trace.rationale_digest == hash(self.rationale(session)) else None
+        return entry
 
     def _from_snapshot(self, snapshot: Snapshot, entry: Entry) -> Reading | Drop:
         if entry.drop and entry.source_reason:
@@ -146,4 +153,11 @@ class ReadingCache:
             {Loss(row.reason): row.detail for row in entry.losses},
             line.turns or 1,
             bool(line.by_selectors),
+            bool(line.quotes_earlier_reply),
         )
+
+
+def _depends_on_rationale(entry: Entry, trace: TraceFacts) -> bool:
+    """Whether the text was cut, or has an earlier reply that a rationale could quote."""
+    is_shortened = any(row.reason is Loss.SHORTENED for row in entry.losses)
+    return is_shortened or trace.quotes_earlier_reply is not None

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from kitaru2tracegrad.phrases import PROGRAM
+from kitaru2tracegrad.phrases import PROGRAM, Private, indented
 from kitaru2tracegrad.reasons import Reason
 
 LOG_WIDTH = 79
@@ -20,7 +20,8 @@ UNBREAKABLE = re.compile(
     """,
     re.VERBOSE,
 )
-# Stand-ins while a line is fitted, by when its own control characters are escaped.
+# While a line is fitted, these stand for a wide character's second column and for a space that
+# must not break. The line's own control characters are escaped by then, so they cannot clash.
 SECOND_CELL, FIXED_SPACE = "\0", "\1"
 
 
@@ -29,38 +30,38 @@ class Heading(str):
 
 
 class Hanging(str):
-    """A line that goes on at the column `indent` if it is too long."""
+    """A line that goes on at the column `indent` where a terminal is too narrow for it.
+
+    Prose is wrapped in a log too. Other lines stay whole there, so that they can be searched for.
+    """
 
     indent: int
+    is_prose: bool
 
-    def __new__(cls, text: str, indent: int) -> Self:
+    def __new__(cls, text: str, indent: int, *, is_prose: bool = False) -> Self:
         line = super().__new__(cls, text)
-        line.indent = indent
+        line.indent, line.is_prose = indent, is_prose
         return line
-
-
-class Prose(Hanging):
-    """A paragraph. Other lines stay whole in a log, where they are searched for."""
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
     """Prose that starts with `first`, and is wrapped when it is shown, as far in as `rest`."""
-    return [Prose(first + text, len(first if rest is None else rest))] if text else []
-
-
-def hanging_indent(line: str) -> int:
-    return line.indent if isinstance(line, Hanging) else len(line) - len(line.lstrip(" ")) + 2
+    indent = len(first if rest is None else rest)
+    return [Hanging(first + text, indent, is_prose=True)] if text else []
 
 
 def fit(line: str, width: int, indent: int) -> list[str]:
-    """Break a line without control characters. A command, path or id stays whole, to be copied."""
+    """Break a line that has no control characters into pieces of at most `width` columns.
+
+    Commands, paths and ids stay whole, to be copied. Each piece of a quoted line keeps its bar.
+    """
     cells = "".join(c + SECOND_CELL * (unicodedata.east_asian_width(c) in "WF") for c in line)
     if len(cells) <= width:
         return [line]
     if bar := QUOTE_BAR.match(cells):
-        room = max(width - bar.end(), 2)
-        piece = f".{{1,{room}}}(?: |$)|.{{1,{room}}}(?!{SECOND_CELL})"
-        pieces = [(bar[0] + each).rstrip(" ") for each in re.findall(piece, cells[bar.end() :])]
+        # One column is spare, as a break may fall within a wide character.
+        pieces = textwrap.wrap(cells[bar.end() :], max(width - bar.end() - 1, 2))
+        pieces = [bar[0] + piece for piece in pieces]
     else:
         cells = UNBREAKABLE.sub(lambda match: match[0].replace(" ", FIXED_SPACE), cells)
         pieces = textwrap.wrap(
@@ -83,6 +84,7 @@ def table(rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> list[s
 
 
 def labelled(label: str, lines: Sequence[str]) -> list[str]:
+    """A block of lines, with the label in the margin of the first."""
     return [
         _beside(f"{label if index == 0 else '':{LABEL_WIDTH}}", line)
         for index, line in enumerate(lines)
@@ -90,8 +92,11 @@ def labelled(label: str, lines: Sequence[str]) -> list[str]:
 
 
 def _beside(margin: str, line: str) -> str:
-    kind = Prose if isinstance(line, Prose) else Hanging
-    return kind(margin + line, len(margin) + (line.indent if isinstance(line, Hanging) else 0))
+    if isinstance(line, Hanging):
+        return Hanging(margin + line, len(margin) + line.indent, is_prose=line.is_prose)
+    return (
+        indented(line, margin) if isinstance(line, Private) else Hanging(margin + line, len(margin))
+    )
 
 
 def quoted(text: str) -> list[str]:

@@ -38,7 +38,6 @@ def overview(summary: Summary, folder: Path | None) -> list[str]:
         *labelled("Batch", _detectable_change(summary)),
         *labelled("Models", _models(summary)),
         *labelled("Prompts", traces.prompts(summary)),
-        *traces.varying(summary),
         *_largest_drop(summary, folder),
     ]
 

@@ -24,7 +24,7 @@ class TraceFacts:
     rationale_digest: int
     is_transcript: bool
     by_selectors: bool
-    quotes_earlier_reply: bool
+    quotes_earlier_reply: bool | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The figures of a snapshot, from which both the report and `--json` are made."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,9 +9,7 @@ from statistics import fmean
 from kitaru2tracegrad.reasons import TABLES, Reason, Table
 from kitaru2tracegrad.scores.stored import ScoreFacts, ScoreRule
 from kitaru2tracegrad.snapshot import format
-from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
-from kitaru2tracegrad.snapshot.prompt_summary import PromptVersion, prompt_versions, varying_lines
-from kitaru2tracegrad.snapshot.read import Snapshot
+from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 from kitaru2tracegrad.tracegrad.trends import detectable_change
 
 HISTOGRAM_BINS = 5
@@ -27,8 +25,25 @@ class LargestDrop:
 
 
 @dataclass(frozen=True)
+class PromptFigures:
+    """One prompt's traces. The dates are None in snapshots of formats 1 and 2."""
+
+    prompt_hash: str
+    traces: int
+    mean_score: float
+    first_seen: str | None
+    last_seen: str | None
+    # `--json` never loses a key, and these two would hold recorded text.
+    opening: str = ""
+    extra_lines: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Summary:
-    """Scores and models are the batch's. `prompts` has the commonest of all mapped traces."""
+    """Counts, hashes and names, and never recorded text, since all of it goes to logs.
+
+    Scores and models are the batch's. `prompts` has the commonest of all mapped traces.
+    """
 
     sessions_selected: int
     traces_mapped: int
@@ -56,21 +71,26 @@ class Summary:
     multi_turn: str
     transcripts: int
     by_selectors: int
+    quoting_earlier_replies: int
     prompt_hash: str | None
     prompt_count: int
-    prompts: Sequence[PromptVersion]
-    varying_lines: Sequence[str]
+    prompts: Sequence[PromptFigures]
+    prompt_varies: bool
     models: Mapping[str, int]
     score_histogram: Sequence[int]
+    # Always empty, as it would hold recorded text.
+    varying_lines: Sequence[str] = ()
 
 
 def summarise(snapshot: Snapshot) -> Summary:
     made, drops, batch = snapshot.fingerprint, snapshot.drops, snapshot.batch
     bins = Counter(min(int(trace.score * HISTOGRAM_BINS), HISTOGRAM_BINS - 1) for trace in batch)
-    families = PromptFamilies(snapshot)
-    prompts = prompt_versions(snapshot, families)
     batch_hash = snapshot.batch_prompt_hash
     mapped = [entry.trace for entry in snapshot.entries.values() if entry.trace]
+    prompts = _entries_by_prompt(snapshot)
+    listed = sorted(prompts, key=lambda h: (h != batch_hash, -len(prompts[h]), h))[:PROMPTS_LISTED]
+    commonest = max(map(len, prompts.values()), default=0)
+    is_chosen = bool(made.request.prompt or made.request.template)
     return Summary(
         sessions_selected=drops.sessions_selected,
         traces_mapped=drops.traces_mapped,
@@ -98,13 +118,29 @@ def summarise(snapshot: Snapshot) -> Summary:
         multi_turn=made.request.multi_turn,
         transcripts=sum(trace.is_transcript for trace in mapped),
         by_selectors=sum(trace.by_selectors for trace in mapped),
+        quoting_earlier_replies=sum(bool(trace.quotes_earlier_reply) for trace in batch),
         prompt_hash=batch_hash,
         prompt_count=len(prompts),
-        prompts=sorted(prompts, key=lambda p: p.prompt_hash != batch_hash)[:PROMPTS_LISTED],
-        varying_lines=varying_lines(families),
+        prompts=[_figures(prompt_hash, prompts[prompt_hash]) for prompt_hash in listed],
+        prompt_varies=not is_chosen and len(prompts) > 1 and 2 * commonest <= len(mapped),
         models=dict(Counter(trace.model or "unspecified" for trace in batch).most_common()),
         score_histogram=[bins[index] for index in range(HISTOGRAM_BINS)],
     )
+
+
+def _entries_by_prompt(snapshot: Snapshot) -> dict[str, list[Entry]]:
+    entries = defaultdict(list)
+    for entry in snapshot.entries.values():
+        if entry.trace:
+            entries[entry.trace.prompt_hash].append(entry)
+    return entries
+
+
+def _figures(prompt_hash: str, entries: Sequence[Entry]) -> PromptFigures:
+    mean = round(fmean(entry.trace.score for entry in entries if entry.trace), 4)
+    days = sorted(entry.started.partition("T")[0] for entry in entries if entry.started)
+    first, last = (days[0], days[-1]) if days else (None, None)
+    return PromptFigures(prompt_hash, len(entries), mean, first, last)
 
 
 def _counts(drops: format.Drops, table: Table) -> dict[Reason, int]:

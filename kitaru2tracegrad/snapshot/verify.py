@@ -187,7 +187,7 @@ def _facts(trace: Trace, line: format.SessionLine, offset: int | None = None) ->
         hash(trace.judge.rationale),
         (line.turns or 1) > 1,
         bool(line.by_selectors),
-        bool(line.quotes_earlier_reply),
+        line.quotes_earlier_reply,
     )
 
 

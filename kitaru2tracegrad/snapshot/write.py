@@ -16,6 +16,7 @@ from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.format import Listed
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.contract import (
+    RATIONALE_CHARACTERS,
     Judgement,
     Meta,
     Strict,
@@ -64,10 +65,18 @@ class PromptChoice:
 
 
 def write_snapshot(
-    files: format.Files, provenance: format.Provenance, outcomes: Iterable[Outcome]
+    files: format.Files,
+    provenance: format.Provenance,
+    outcomes: Iterable[Outcome],
+    template: str | None = None,
 ) -> None:
-    """`outcomes` come by session number."""
+    """Write all five files. `outcomes` come by session number.
+
+    The request's template is stored even if nothing matches it, so that `show` can say why.
+    """
     writer = _Writer(files, PromptChoice(provenance.request))
+    if template:
+        writer.add_prompt(template)
     for outcome in outcomes:
         writer.add(outcome)
     files[format.DROPS].write(to_json(writer.drops().model_dump(), indent=True))
@@ -123,7 +132,7 @@ class _Writer:
         self, session: Session, mapped: Mapped, line: partial[format.SessionLine]
     ) -> format.SessionLine:
         reading, scored = mapped.reading, mapped.scored
-        recorded, selected = self._add_prompt(reading.prompt), self._choice.hash_of(reading.prompt)
+        recorded, selected = self.add_prompt(reading.prompt), self._choice.hash_of(reading.prompt)
         trace = Trace(
             trace_id=session.id,
             input=reading.input,
@@ -132,7 +141,7 @@ class _Writer:
             prompt_hash=selected or recorded,
             meta=Meta(model=reading.model) if reading.model else None,
         )
-        self._losses += (_row(Listed[Loss], session, *loss) for loss in reading.losses.items())
+        self._losses += (_row(Listed[Loss], session, *loss) for loss in _losses(mapped))
         line = partial(
             line,
             evaluation_id=next((s.id for s in scored.sources if s.kind == "evaluation"), None),
@@ -140,7 +149,7 @@ class _Writer:
             origins=dict(reading.origins),
             turns=reading.turns,
             by_selectors=reading.by_selectors,
-            quotes_earlier_reply=reading.quotes_earlier_reply or None,
+            quotes_earlier_reply=reading.quotes_earlier_reply,
         )
         if selected is None:
             self._leave_out(session, BatchReason.PROMPT_NOT_SELECTED, prompt_hash=recorded)
@@ -155,7 +164,7 @@ class _Writer:
             line_sha256=format.line_checksum(self._write(format.TRACES, trace)),
         )
 
-    def _add_prompt(self, text: str) -> str:
+    def add_prompt(self, text: str) -> str:
         prompt_hash = text_hash(text)
         if prompt_hash not in self._prompts:
             self._prompts.add(prompt_hash)
@@ -169,6 +178,14 @@ class _Writer:
         written = to_json(line.model_dump(exclude_none=True))
         self._files[name].write(written)
         return written
+
+
+def _losses(mapped: Mapped) -> list[tuple[Loss, Detail]]:
+    """The text's losses, and `shortened` where tracegrad will cut the rationale."""
+    losses = dict(mapped.reading.losses)
+    if (length := len(mapped.scored.rationale)) > RATIONALE_CHARACTERS:
+        losses[Loss.SHORTENED] = {**losses.get(Loss.SHORTENED, {}), "rationale_characters": length}
+    return [(loss, losses[loss]) for loss in Loss if loss in losses] if losses else []
 
 
 def _row(

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 MIN_RATIONALE_CHARACTERS = 24
 # Of a longer text, its model sees only the start and the end.
-INPUT_CHARACTERS, OUTPUT_CHARACTERS = 2000, 4000
+INPUT_CHARACTERS, OUTPUT_CHARACTERS, RATIONALE_CHARACTERS = 2000, 4000, 2000
 
 Score = Annotated[float, Field(ge=0, le=1)]
 Filled = Annotated[str, Field(min_length=1)]
