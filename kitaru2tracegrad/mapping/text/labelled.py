@@ -24,14 +24,22 @@ NAME_CHARACTERS = 64
 Side = Literal["input", "output"]
 
 
+PieceKind = Literal["question", "reply", "earlier reply", "tool data", "prompt value"]
+
+
 class Piece(NamedTuple):
-    """`turn` is 0 for a prompt's value. `is_data` is for all but people's and the agent's words."""
+    """One labelled text of a trace. A plain trace is two pieces with empty labels.
+
+    `turn` is 0 for a prompt's value. Tool data is a call's arguments, a remark beside it, or its
+    result.
+    """
 
     side: Side
     turn: int
     label: str
     text: str
     origins: tuple[Origin, ...]
+    kind: PieceKind = "tool data"
     is_data: bool = False
 
 
@@ -39,7 +47,7 @@ def value_pieces(renderings: Iterable[Prompt]) -> list[Piece]:
     """A value that changed within the session stands once for each of its values."""
     found = {pair: each.origins for each in renderings for pair in each.values}
     return [
-        _piece("input", 0, f"prompt value {_name(name)}", Text(value, origins), is_data=True)
+        _piece("input", 0, f"prompt value {_name(name)}", Text(value, origins), "prompt value")
         for (name, value), origins in found.items()
     ]
 
@@ -50,16 +58,19 @@ def turn_pieces(number: int, turn: Turn, *, with_tools: bool) -> Iterator[Piece]
     yield from _words("input", number, [turn.question])
     for each in turn.tool_rounds if with_tools else ():
         if each.tool_calls:  # Without one, the text is a draft that was sent back.
-            yield from (p._replace(is_data=True) for p in _words("output", number, each.said))
+            yield from (
+                p._replace(kind="tool data", is_data=True)
+                for p in _words("output", number, each.said)
+            )
         for call in each.tool_calls:
             if call.tool:
                 text = _data(call, decoded(call.value, otherwise=call.value))
                 yield _piece(
-                    "output", number, f"{label} calls {_name(call.tool)}", text, is_data=True
+                    "output", number, f"{label} calls {_name(call.tool)}", text, "tool data"
                 )
         for name, result in _named_results(each):
             text = _data(result, result.value)
-            yield _piece("input", number, f"{label} {_name(name)} returned", text, is_data=True)
+            yield _piece("input", number, f"{label} {_name(name)} returned", text, "tool data")
     yield from _words("output", number, turn.answer)
 
 
@@ -72,7 +83,8 @@ def is_whole(turn: Turn) -> bool:
 def _words(side: Side, number: int, messages: Sequence[Parts]) -> Iterator[Piece]:
     for parts in messages:
         with suppress(Unmappable):
-            yield _piece(side, number, f"turn {number}", joined(parts, Field[side.upper()]))
+            kind: PieceKind = "question" if side == "input" else "reply"
+            yield _piece(side, number, f"turn {number}", joined(parts, Field[side.upper()]), kind)
 
 
 def _named_results(written: Round) -> Iterator[tuple[str, Part]]:
@@ -110,9 +122,11 @@ def _unwrapped(value: Any) -> Any:
     return value
 
 
-def _piece(side: Side, turn: int, label: str, text: Text, *, is_data: bool = False) -> Piece:
+def _piece(side: Side, turn: int, label: str, text: Text, kind: PieceKind) -> Piece:
     escaped = LIKE_A_LABEL.sub(r"(\1)", text.value.strip())
-    return Piece(side, turn, f"[{label}]", escaped, text.origins, is_data)
+    return Piece(
+        side, turn, f"[{label}]", escaped, text.origins, kind, kind not in ("question", "reply")
+    )
 
 
 def _name(name: str) -> str:
