@@ -125,13 +125,18 @@ class SourceReason(Reason):
     )
 
 
+# Time alone may mend these.
+NOT_JUDGED_YET = (SourceReason.NOT_COMPLETED, SourceReason.SCORE_UNAVAILABLE)
+
+
 class BatchReason(Reason):
     """The trace is true, but is not part of the batch that tracegrad studies."""
 
     PROMPT_NOT_SELECTED = (
         "prompt-not-selected",
         "The trace ran with another prompt than `--prompt` or `--template` names.",
-        "Nothing to fix after a prompt edit. Leave out the flag to keep these traces.",
+        "Sessions from before an edit belong here. If new ones do, deploy the edited prompt, "
+        "or give the flag the prompt that production uses.",
     )
     BELOW_QUALITY_FLOOR = (
         "rationale-below-quality-floor",

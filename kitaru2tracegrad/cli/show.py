@@ -8,22 +8,24 @@ from kitaru2tracegrad.reasons import TABLES
 
 
 def _complete_reason(_: click.Context, __: click.Parameter, start: str) -> list[str]:
-    return sorted({str(r) for reasons in TABLES.values() for r in reasons if r.startswith(start)})
+    words = {"batch", *(str(reason) for reasons in TABLES.values() for reason in reasons)}
+    return sorted(word for word in words if word.startswith(start))
 
 
-@click.command(short_help="Show the report, a session, a reason's sessions or a prompt.")
+@click.command(short_help="Show the report, the batch, a session, a reason or a prompt.")
 @options.folder
 @click.argument("what", required=False, shell_complete=_complete_reason)
 @options.as_json
 def show(folder: Path, what: str | None, as_json: bool) -> None:
     """Show a snapshot's report again.
 
-    WHAT is a session ('#4811', 4811 or its id), to see its trace or drop and where each field
-    came from; a reason, to see its sessions, meaning and remedy; or four or more hex digits of
-    a prompt's hash, to see its text. Digits that are a session's number need sha256: in front.
+    WHAT is `batch`, to list its traces, worst first; a session ('#4811', 4811 or its id), to see
+    its trace or drop; a reason, to see its sessions, meaning and remedy; or four or more hex
+    digits of a prompt's hash, to see its text. Put sha256: before digits that are also a
+    session's number.
     """
+    from kitaru2tracegrad.report.lookup import look_up
     from kitaru2tracegrad.report.overview import overview
-    from kitaru2tracegrad.report.sessions import look_up
     from kitaru2tracegrad.snapshot.folder import open_snapshot
     from kitaru2tracegrad.snapshot.summary import Summary, summarise
 

@@ -7,12 +7,9 @@ from kitaru2tracegrad.errors import BatchError, CommandFailed, ErrorName
 from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_none_is_selected
 from kitaru2tracegrad.phrases import count_of
-from kitaru2tracegrad.reasons import Reason, SourceReason
+from kitaru2tracegrad.reasons import NOT_JUDGED_YET, Reason
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.summary import Summary, summarise
-
-# Time alone may mend these.
-NOT_JUDGED_YET = (SourceReason.NOT_COMPLETED, SourceReason.SCORE_UNAVAILABLE)
 
 
 class GateFailed(CommandFailed):
@@ -29,25 +26,33 @@ class Gates:
     min_traces: int
     max_drop_rate: float | None
 
-    def check(self, snapshot: Snapshot, inputs: Inputs) -> Summary:
+    def check(
+        self, snapshot: Snapshot, inputs: Inputs, stall: Mapping[Reason, int] | None = None
+    ) -> Summary:
+        """The snapshot's summary, if it passes. `stall` has the causes that its fetch found."""
         if inputs.manifest:
             require_batch_prompt(inputs.manifest, snapshot)
         summary = summarise(snapshot)
-        if summary.in_batch >= self.min_traces:
-            self._check_drop_rate(summary, inputs, summary.source_drops)
-            return summary
-        # A scheduled job takes too few traces for a quiet night. One with enough judged isn't.
+        is_enough = summary.in_batch >= self.min_traces
         judged = {why: n for why, n in summary.source_drops.items() if why not in NOT_JUDGED_YET}
-        if (inputs.ledger or not summary.cohort) and sum(judged.values()) >= self.min_traces:
-            self._check_drop_rate(summary, inputs, judged)
-        raise self._too_few(snapshot, summary, inputs)
+        # A scheduled job takes too few traces for a quiet night, so a night on which enough
+        # sessions were judged and dropped must fail under another name.
+        is_scheduled = inputs.ledger or not summary.cohort
+        if is_enough or (is_scheduled and sum(judged.values()) >= self.min_traces):
+            self._check_drop_rate(summary, inputs, summary.source_drops if is_enough else judged)
+        if stall:
+            raise _stalled(snapshot, summary, inputs, stall)
+        if not is_enough:
+            raise self._too_few(snapshot, summary, inputs)
+        return summary
 
     def _check_drop_rate(
         self, summary: Summary, inputs: Inputs, causes: Mapping[Reason, int]
     ) -> None:
-        """A ledger takes away only traces, so without its sessions the rate would rise each night.
+        """Fail if too many sessions dropped, and name the commonest of `causes`.
 
-        They don't count under `--limit`, which is there to look at the newest alone.
+        Finished sessions count as selected, or the rate would rise as the ledger takes the traces.
+        Under `--limit` they don't, as that flag looks at the newest alone.
         """
         done = 0 if inputs.selection.limit else summary.sessions_done
         dropped, sessions = sum(summary.source_drops.values()), summary.sessions_selected + done
@@ -74,3 +79,17 @@ class Gates:
         if evidence:
             remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
         return GateFailed(BatchError.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
+
+
+def _stalled(
+    snapshot: Snapshot, summary: Summary, inputs: Inputs, causes: Mapping[Reason, int]
+) -> GateFailed:
+    reason, newest = max(causes, key=causes.__getitem__), sum(causes.values())
+    return GateFailed(
+        BatchError.PIPELINE_STALLED,
+        summary,
+        f"the newest sessions of {summary.scope} cannot enter a batch",
+        f"{causes[reason]:,} of {newest:,} are {reason}: {reason.meaning}",
+        *why_none_is_selected(snapshot, inputs.manifest, inputs.options.template),
+        remedy=reason.remedy,
+    )

@@ -113,6 +113,7 @@ class SessionLine(Strict):
     score_sources: tuple[ScoreSource, ...] | None = None
     origins: dict[str, tuple[StoredOrigin, ...]] | None = None
     turns: int | None = None
+    question_at: int | None = None
     by_selectors: bool | None = None
     quotes_earlier_reply: bool | None = None
     recorded_prompt_hash: str | None = None
