@@ -1,12 +1,13 @@
-"""What the source hands to the mapping: Kitaru's records, the same in every wire dialect."""
+"""Kitaru's records as the rest of the program sees them, whichever release sent them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
 NodeType = Literal["llm_call", "tool_call", "subagent_call", "span"]
 DataType = Literal["float", "bool", "str", "categorical"]
+Verdict = Literal["acceptable", "problematic", "uncertain"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +33,17 @@ class CohortVersion:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """Sessions from `since` up to but not including `until`, both in UTC, that carry `tag`."""
+    """Sessions from `since` up to but not including `until`, both in UTC, that carry `tag`.
+
+    A session's time is its start. With `late_arrivals`, the window also has the sessions that
+    started before it but that Kitaru received during it, such as a late import.
+    """
 
     since: datetime | None
     until: datetime | None
     tag: str | None
+    # Not stored in a snapshot, where it follows from the use of a ledger.
+    late_arrivals: bool = field(default=False, metadata={"exclude": True})
 
     def label(self, owner: str) -> str:
         """For example "support since 2026-03-01T00:00:00Z tagged refunds"."""
@@ -59,6 +66,11 @@ class Session:
     tool_call_count: int = 0
     # In ISO form and UTC. Where the start is not recorded, it is when Kitaru got the session.
     started: str | None = None
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether it came from another tool's traces, and so can still take more nodes."""
+        return self.origin == "imported" or bool(self.imported_from)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -110,3 +122,25 @@ class Evaluation:
     evaluator_params: Mapping[str, Any] | None = None
     task_id: str | None = None
     updated: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A person's verdict on a session. Each investigation that has the session can give one."""
+
+    id: str
+    session_id: str
+    investigation_id: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """What a person wrote on a session. A loose note answers no question and is in no review."""
+
+    id: str
+    session_id: str
+    created: datetime
+    text_hash: str
+    question_hash: str | None = None
+    review_id: str | None = None

@@ -1,18 +1,19 @@
 """The sessions that a command looks at: a cohort version, a window, or a window of a cohort."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from kitaru2tracegrad.records import CohortVersion, Evaluation, Session, Window
+from kitaru2tracegrad.records import CohortVersion, Evaluation, Note, Review, Session, Window
 from kitaru2tracegrad.source import cohorts, windows
 from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.evaluations import Evaluations
+from kitaru2tracegrad.source.reviews import Reviews
 
 # Up to this many sessions, asking for their evaluations by id takes only a few requests.
 FEW_SESSIONS = 300
-# Past this many rows for each session, a bulk listing costs more than asking by id.
+# Past this many rows for each session and name, a bulk listing costs more than asking by id.
 BULK_ROWS_PER_SESSION = 2
 
 
@@ -32,10 +33,12 @@ class Scope:
 
 @dataclass(frozen=True)
 class Contents:
-    """`sessions` come by number. `evaluations` are all theirs, reruns included, in no order."""
+    """`sessions` come by number. The rest is theirs, and `evaluations` includes reruns."""
 
     sessions: Sequence[Session]
     evaluations: Sequence[Evaluation]
+    reviews: Sequence[Review]
+    notes: Sequence[Note]
 
 
 async def resolve(
@@ -45,27 +48,41 @@ async def resolve(
         version = await cohorts.resolve(server, cohort, agent)
         return Scope(version.label, version.agent_id, version, window)
     assert agent and window, "the command line requires a cohort, or an agent and a window"
-    found = await windows.find_agent(server, agent)
+    found = await cohorts.find_named(server, "agent", agent)
     return Scope(found.name, found.id, None, window)
 
 
 async def contents(
-    server: Connection, scope: Scope, evaluations: Evaluations, name: str | None = None
+    server: Connection,
+    scope: Scope,
+    evaluations: Evaluations,
+    names: Sequence[str],
+    keep_note: Callable[[str], str] | None = None,
 ) -> Contents:
-    """The scope's sessions, and their evaluations of one name or of every name."""
+    """The scope's sessions, their evaluations of these names, and people's verdicts on them.
+
+    With `keep_note`, which stores a text and gives its hash, the reviewed sessions' notes too.
+    """
+    names = [names] if isinstance(names, str) else names
+    reviews = Reviews(server, keep_note)
     sessions: list[Session] = []
     all_listed = asyncio.Event()
     bulk = None
     async with asyncio.TaskGroup() as group:
+        verdicts = group.create_task(reviews.verdicts(scope.agent_id))
         async for page in session_pages(server, scope):
             sessions += page
-            if bulk is None and len(sessions) > FEW_SESSIONS:
-                bulk = group.create_task(_in_bulk(evaluations, scope, name, sessions, all_listed))
+            if names and bulk is None and len(sessions) > FEW_SESSIONS:
+                bulk = group.create_task(_in_bulk(evaluations, scope, names, sessions, all_listed))
         all_listed.set()
-    rows = bulk.result() if bulk else None
-    if rows is None:
-        rows = await evaluations.of(sessions, name)
-    return Contents(sorted(sessions, key=lambda session: (session.number, session.id)), rows)
+        rows = await bulk if bulk else None
+        if rows is None:
+            rows = await evaluations.of(sessions, names) if names else []
+    members = {session.id for session in sessions}
+    reviewed = [each for each in verdicts.result() if each.session_id in members]
+    notes = await reviews.notes({each.session_id for each in reviewed})
+    sessions.sort(key=lambda session: (session.number, session.id))
+    return Contents(sessions, rows, reviewed, notes)
 
 
 def session_pages(server: Connection, scope: Scope) -> AsyncIterator[list[Session]]:
@@ -78,28 +95,29 @@ def session_pages(server: Connection, scope: Scope) -> AsyncIterator[list[Sessio
 async def _in_bulk(
     evaluations: Evaluations,
     scope: Scope,
-    name: str | None,
+    names: Sequence[str],
     sessions: Sequence[Session],
     all_listed: asyncio.Event,
 ) -> list[Evaluation] | None:
     """Read the cohort's or the agent's evaluations, newest first, while `sessions` is growing.
 
-    None if most rows are other sessions', as for a window long ago.
+    Gives up with None if most rows are other sessions', as for a window long ago.
     """
     if scope.cohort:
-        pages = evaluations.pages(name, cohort_id=scope.cohort.cohort_id)
+        pages = evaluations.pages(names, cohort_id=scope.cohort.cohort_id)
     else:
-        pages = evaluations.pages(name, agent_id=scope.agent_id)
+        pages = evaluations.pages(names, agent_id=scope.agent_id)
     rows: list[Evaluation] = []
 
     def is_past_all() -> bool:
-        # Ids sort by time, and no evaluation is older than its session.
+        # Ids sort by when Kitaru got the row, and no evaluation is older than its session.
+        # That holds for a late import too, however long ago it started.
         since = scope.window and scope.window.since
         is_old = bool(rows and since and rows[-1].created < since)
         return is_old and rows[-1].id < min(session.id for session in sessions)
 
     def is_wasteful() -> bool:
-        return len(rows) > BULK_ROWS_PER_SESSION * len(sessions)
+        return len(rows) > BULK_ROWS_PER_SESSION * len(names) * len(sessions)
 
     async with aclosing(pages):
         async for page in pages:

@@ -6,13 +6,16 @@ from datetime import UTC, datetime, timedelta
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.records import Window
 
-AGE = re.compile(r"(\d+) ?([hdw])")
-HOURS = {"h": 1, "d": 24, "w": 7 * 24}
+# A capital M is refused, since it may well mean months.
+AGE = re.compile(r"(\d+) ?([mhdwHDW])")
+UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 # Python takes any character for the T, and would read 2026-01-05+02:00 as two in the morning.
 DATE = re.compile(r"\d{4}-?\d\d-?\d\d([T ].+)?")
 
 
-def window_of(since: str | None, until: str | None, tag: str | None) -> Window | None:
+def window_of(
+    since: str | None, until: str | None, tag: str | None, *, late_arrivals: bool = False
+) -> Window | None:
     """The flags as times, both counted from one reading of the clock. None without any flag."""
     if since is None and until is None and tag is None:
         return None
@@ -22,19 +25,19 @@ def window_of(since: str | None, until: str | None, tag: str | None) -> Window |
         message = f"--since {since} is not earlier than --until {until}"
         remedy = "A window runs from `--since` up to `--until`, as in `--since 7d --until 24h`."
         raise CommandFailed(UserError.USAGE, message, remedy=remedy)
-    return Window(start, end, tag)
+    return Window(start, end, tag, late_arrivals)
 
 
 def _moment(flag: str, text: str | None, now: datetime) -> datetime | None:
     if text is None:
         return None
     try:
-        if age := AGE.fullmatch(text.lower()):
-            return now - timedelta(hours=int(age[1]) * HOURS[age[2]])
+        if age := AGE.fullmatch(text):
+            return now - timedelta(**{UNITS[age[2].lower()]: int(age[1])})
         if DATE.fullmatch(text.upper()):
             moment = datetime.fromisoformat(text.upper())
             return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         pass
-    remedy = "Give an age such as `24h`, `7d` or `2w`, or `2026-03-01` or `2026-03-01T08:00+01:00`."
+    remedy = "Give an age (`30m`, `24h`, `7d`, `2w`), or `2026-03-01` or `2026-03-01T08:00+01:00`."
     raise CommandFailed(UserError.USAGE, f"{flag} {text} is not a time", remedy=remedy)

@@ -1,13 +1,10 @@
-"""Finding a cohort version, and listing its sessions whole."""
+"""Finding an agent or a cohort version, and listing a version's sessions whole."""
 
+import shlex
 import uuid
 from collections.abc import AsyncIterator
 
-from kitaru2tracegrad.errors import (
-    CommandFailed,
-    ServerError,
-    UserError,
-)
+from kitaru2tracegrad.errors import CommandFailed, ServerError, UserError
 from kitaru2tracegrad.phrases import suggest
 from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
 from kitaru2tracegrad.source import wire
@@ -19,8 +16,22 @@ from kitaru2tracegrad.source.filters import where
 PAGE_SIZE_WITH_PAYLOADS = 200
 
 
+async def find_named(server: Connection, kind: str, wanted: str) -> wire.Named:
+    """The agent or the tag of this name or id. `kind` says which, and is also its flag."""
+    known = await server.rows(f"/{kind}s", wire.Page[wire.Named])
+    for each in known:
+        if wanted in (each.name, each.id):
+            return each
+    raise CommandFailed(
+        UserError.COHORT_NOT_FOUND,
+        f"{server.url} has no {kind} named {wanted}",
+        *suggest(wanted, (each.name for each in known), f"{kind}s"),
+        remedy=f"Correct `--{kind}`.",
+    )
+
+
 async def list_cohorts(server: Connection, agent: str | None) -> list[CohortListing]:
-    names = await _agent_names(server)
+    names = await agent_names(server)
     cohorts = await _of_agent(server, await server.rows("/cohorts", wire.Page[wire.Cohort]), agent)
     listed = [
         CohortListing(c.name, names.get(c.agent_id, c.agent_id), c.latest_version) for c in cohorts
@@ -115,16 +126,21 @@ async def _cohort_named(server: Connection, name: str, agent: str | None) -> wir
     shape = wire.Page[wire.Cohort]
     cohorts = await _of_agent(server, await server.rows("/cohorts", shape, where(name=name)), agent)
     if not cohorts:
-        known = [cohort.name for cohort in await list_cohorts(server, agent)]
         owner = f"the agent {agent}" if agent else server.url
         message = f"{owner} has no cohort named {name}"
+        if name in (await agent_names(server)).values():
+            flags = shlex.join(["--agent", name, "--since", "7d"])
+            remedy = f"For its recent sessions, give `{flags}` in place of `--cohort`."
+            evidence = f"{name} is the name of an agent."
+            raise CommandFailed(UserError.COHORT_NOT_FOUND, message, evidence, remedy=remedy)
+        known = [cohort.name for cohort in await list_cohorts(server, agent)]
         raise CommandFailed(UserError.COHORT_NOT_FOUND, message, *suggest(name, known, "cohorts"))
     if len(cohorts) > 1:
-        names = await _agent_names(server)
-        flags = sorted(f"--agent {names.get(each.agent_id, each.agent_id)}" for each in cohorts)
+        names = await agent_names(server)
+        owners = sorted(f"--agent {names.get(each.agent_id, each.agent_id)}" for each in cohorts)
         message = f"{len(cohorts)} agents have a cohort named {name}:"
         raise CommandFailed(
-            UserError.AMBIGUOUS_COHORT, message, *flags, remedy="Add one of these flags."
+            UserError.AMBIGUOUS_COHORT, message, *owners, remedy="Add one of these flags."
         )
     return cohorts[0]
 
@@ -134,18 +150,14 @@ async def _of_agent(
 ) -> list[wire.Cohort]:
     if agent is None:
         return cohorts
-    names = await _agent_names(server)
-    # A deleted agent is not listed, but its cohorts are, under its id.
-    owned = [each for each in cohorts if agent in (each.agent_id, names.get(each.agent_id))]
-    if not owned and agent not in names.values():
-        message = f"{server.url} has no agent named {agent}"
-        raise CommandFailed(
-            UserError.COHORT_NOT_FOUND, message, *suggest(agent, names.values(), "agents")
-        )
-    return owned
+    # A deleted agent cannot be looked up, but its cohorts are still listed under its id.
+    if all(each.agent_id != agent for each in cohorts):
+        agent = (await find_named(server, "agent", agent)).id
+    return [each for each in cohorts if each.agent_id == agent]
 
 
-async def _agent_names(server: Connection) -> dict[str, str]:
+async def agent_names(server: Connection) -> dict[str, str]:
+    """Each agent's name, by its id."""
     return {agent.id: agent.name for agent in await server.rows("/agents", wire.Page[wire.Named])}
 
 

@@ -2,21 +2,19 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import AwareDatetime, FiniteFloat, StrictBool
 
 from kitaru2tracegrad.records import DataType, Evaluation, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
-from kitaru2tracegrad.source.connection import MAX_FILTER_VALUES, MAX_PAGE_SIZE, Connection, Paging
-from kitaru2tracegrad.source.filters import where
+from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
+from kitaru2tracegrad.source.filters import in_batches, where
 from kitaru2tracegrad.tracegrad.contract import text_hash
-
-RowT = TypeVar("RowT")
 
 
 class EvaluationRow(wire.Row):
@@ -59,25 +57,30 @@ class Evaluations:
         self._keep_text = keep_text
         self._server = server
 
-    async def of(self, sessions: Sequence[Session], name: str | None = None) -> list[Evaluation]:
-        """The sessions' evaluations of one name, or of every name, a hundred sessions at a time."""
+    async def of(
+        self, sessions: Sequence[Session], names: Sequence[str] | None = None
+    ) -> list[Evaluation]:
+        """The sessions' evaluations of these names, or of every name, asked for by session id."""
 
         async def batch(ids: list[str]) -> list[Evaluation]:
-            return [row async for page in self.pages(name, session_id=ids) for row in page]
+            return [row async for page in self.pages(names, session_id=ids) for row in page]
 
-        return await self.with_params(await _batched(batch, [each.id for each in sessions]))
+        return await self.with_params(await in_batches(batch, [each.id for each in sessions]))
 
     async def pages(
-        self, name: str | None, size: int = MAX_PAGE_SIZE, **owner: str | list[str]
+        self, names: Sequence[str] | None, size: int = MAX_PAGE_SIZE, **owner: str | list[str]
     ) -> AsyncGenerator[list[Evaluation], None]:
         """Newest first. The rows may lack their parameters until they go through `with_params`."""
-        conditions = where(**owner) if name is None else where(**owner, name=name)
+        conditions = where(**owner) if names is None else where(**owner, name=list(names))
         shape = wire.Page[EvaluationRow]
         async for page in self._server.pages("/evaluations", shape, conditions, Paging(size)):
             yield [self._record(row) for row in page]
 
     async def newest(self, agent_id: str, name: str | None, count: int) -> list[Evaluation]:
-        async with aclosing(self.pages(name, count, agent_id=agent_id)) as pages:
+        """The agent's `count` newest evaluations of one name, or of every name."""
+        async with aclosing(
+            self.pages([name] if name else None, count, agent_id=agent_id)
+        ) as pages:
             return await anext(pages)
 
     async def with_params(self, rows: list[Evaluation]) -> list[Evaluation]:
@@ -91,7 +94,7 @@ class Evaluations:
             for row in rows
             if row.task_id and None in (row.evaluator_params, row.evaluator_version_id)
         }
-        tasks = {task.id: task for task in await _batched(batch, sorted(unknown))}
+        tasks = {task.id: task for task in await in_batches(batch, sorted(unknown))}
         # A job runs an evaluator version with one set of parameters, so one task tells.
         runs: dict[tuple[str, str | None], asyncio.Task[dict[str, Any] | None]] = {}
         run_of = {}
@@ -135,13 +138,3 @@ class Evaluations:
             if refused.status != 404:  # The task's evaluator was deleted.
                 raise
             return None
-
-
-async def _batched(
-    ask: Callable[[list[str]], Coroutine[Any, Any, list[RowT]]], ids: list[str]
-) -> list[RowT]:
-    """The rows of all `ids`, asked for side by side in as many as a filter takes."""
-    async with asyncio.TaskGroup() as group:
-        starts = range(0, len(ids), MAX_FILTER_VALUES)
-        batches = [group.create_task(ask(ids[at : at + MAX_FILTER_VALUES])) for at in starts]
-    return [row for batch in batches for row in batch.result()]

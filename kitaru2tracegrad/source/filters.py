@@ -1,10 +1,17 @@
-"""A listing's `filter`."""
+"""Building a listing's `filter`, and asking for more ids than one filter takes."""
 
-from typing import Any
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, TypeVar
 
 import orjson
 
+MAX_VALUES = 100
+
 Condition = dict[str, Any]
+KeyT = TypeVar("KeyT")
+RowT = TypeVar("RowT")
+Ask = Callable[[KeyT], Coroutine[Any, Any, list[RowT]]]
 
 
 def that(field: str, op: str, value: object) -> Condition:
@@ -16,3 +23,16 @@ def where(*conditions: Condition, **equal: str | list[str]) -> dict[str, str]:
     tests = [that(k, "in" if isinstance(v, list) else "eq", v) for k, v in equal.items()]
     tests += conditions
     return {"filter": orjson.dumps({"and": tests} if len(tests) > 1 else tests[0]).decode()}
+
+
+async def in_batches(ask: Ask[list[str], RowT], ids: list[str]) -> list[RowT]:
+    """The rows of all `ids`, asked for in batches of as many as a filter takes."""
+    starts = range(0, len(ids), MAX_VALUES)
+    return await side_by_side(ask, (ids[at : at + MAX_VALUES] for at in starts))
+
+
+async def side_by_side(ask: Ask[KeyT, RowT], keys: Iterable[KeyT]) -> list[RowT]:
+    """The rows that `ask` gives for each key, in the keys' order."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(ask(key)) for key in keys]
+    return [row for task in tasks for row in task.result()]

@@ -1,24 +1,13 @@
-"""Finding an agent, and listing the sessions of a window."""
+"""Listing the sessions of a window."""
 
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
-from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.phrases import suggest
 from kitaru2tracegrad.records import CohortVersion, Session, Window
-from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.cohorts import matching_sessions
+from kitaru2tracegrad.source.cohorts import find_named, matching_sessions
 from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.filters import Condition, that, where
 from kitaru2tracegrad.source.wire import FIRST_TIME, LAST_TIME
-
-
-async def find_agent(server: Connection, reference: str) -> wire.Named:
-    agents = await server.rows("/agents", wire.Page[wire.Named])
-    for agent in agents:
-        if reference in (agent.name, agent.id):
-            return agent
-    raise _not_found(server, "agent", reference, agents)
 
 
 async def session_pages(
@@ -36,39 +25,25 @@ async def session_pages(
         is_empty &= not page
         yield page
     if is_empty and window.tag:  # A mistyped tag must not pass for a quiet night.
-        tags = await server.rows("/tags", wire.Page[wire.Named])
-        if window.tag not in {tag.name for tag in tags}:
-            raise _not_found(server, "tag", window.tag, tags)
+        await find_named(server, "tag", window.tag)
 
 
 def _conditions(window: Window) -> list[Condition]:
-    """A session's time is `started_at`, or `created` where that is unknown."""
+    """The window as a filter. A session counts by its start, or else by when it was received."""
     tagged = [that("tag", "eq", window.tag)] if window.tag else []
     if not (window.since or window.until):
         return tagged
+    start = max(window.since or FIRST_TIME, FIRST_TIME)
+    end = min(window.until or LAST_TIME, LAST_TIME)
 
     def within(field: str) -> list[Condition]:
-        start, end = (
-            max(window.since or FIRST_TIME, FIRST_TIME),
-            min(window.until or LAST_TIME, LAST_TIME),
-        )
         return [that(field, "ge", start), that(field, "lt", end)]
 
+    # A late arrival is treated as a session whose start is unknown.
     unknown = [
         {"field": "started_at", "op": "is_null"},
-        that("started_at", "lt", FIRST_TIME),
+        that("started_at", "lt", start if window.late_arrivals else FIRST_TIME),
         that("started_at", "ge", LAST_TIME),
     ]
     by_creation = [{"or": unknown}, *within("created")]
     return [*tagged, {"or": [{"and": within("started_at")}, {"and": by_creation}]}]
-
-
-def _not_found(
-    server: Connection, kind: str, wanted: str, known: list[wire.Named]
-) -> CommandFailed:
-    return CommandFailed(
-        UserError.COHORT_NOT_FOUND,
-        f"{server.url} has no {kind} named {wanted}",
-        *suggest(wanted, (each.name for each in known), f"{kind}s"),
-        remedy=f"Correct `--{kind}`.",
-    )

@@ -3,7 +3,6 @@
 from dataclasses import fields
 from datetime import UTC, datetime
 from functools import lru_cache
-from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import (
@@ -84,15 +83,20 @@ class Session(Row):
     metadata: dict[str, Any]
     llm_call_count: int
     tool_call_count: int
+    created: AwareDatetime
+    started_at: Moment
 
     def record(self) -> records.Session:
         values = dict(vars(self))
-        return records.Session(metadata_keys=_shared(frozenset(values.pop("metadata"))), **values)
+        keys = _shared(frozenset(values.pop("metadata")))
+        started_at, created = values.pop("started_at"), values.pop("created")
+        started = (started_at or created).astimezone(UTC).isoformat()
+        return records.Session(metadata_keys=keys, started=started, **values)
 
 
 @lru_cache(maxsize=256)
 def _shared(keys: frozenset[str]) -> frozenset[str]:
-    """One copy for all the sessions of a producer."""
+    """The first equal set seen, so that thousands of sessions share one copy in memory."""
     return keys
 
 
@@ -101,20 +105,21 @@ class Link(Reply):
     kind: str
 
 
-# Past its id, parents, order and type, a node's record is a copy of the wire's fields.
+# The fields of a node's record that the wire has under the same name, with their types.
 _COPIED: dict[str, Any] = {
     field.name: (Moment if field.type == datetime | None else field.type, ...)
-    for field in fields(records.Node)[4:]
+    for field in fields(records.Node)
+    if field.name not in ("id", "parents", "order", "type")
 }
-_copied_values = attrgetter(*_COPIED)
 
 
 class NodeFields(create_model("Copied", __base__=Row, **_COPIED)):  # type: ignore[misc]
     node_type: records.NodeType
 
     def _record(self, key: str, parents: list[str], order: tuple[Any, ...]) -> records.Node:
-        distinct = tuple(dict.fromkeys(parents))
-        return records.Node(key, distinct, order, self.node_type, *_copied_values(self))
+        distinct, values = tuple(dict.fromkeys(parents)), vars(self)
+        copied = {name: values[name] for name in _COPIED}
+        return records.Node(id=key, parents=distinct, order=order, type=self.node_type, **copied)
 
 
 class IndexedNode(NodeFields):

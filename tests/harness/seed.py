@@ -3,8 +3,11 @@
 import json
 import secrets
 
+from tests.harness.programs import ROOT
 from tests.harness.server import OLDEST
 
+TEAMS = ROOT / "fixtures/teams"
+QUESTION = "What do you notice in this session?"
 NODES_PER_REQUEST = 500
 NEWER_SESSION_FIELDS = {"input_text_selector", "output_text_selector"}
 NEWER_NODE_FIELDS = {"parent_external_id", "links", "reasoning_selectors"}
@@ -57,6 +60,53 @@ class Agent:
             statement = "UPDATE evaluation SET evaluator_params = %s WHERE id = %s"
             self.server.sql(statement, (json.dumps(params), row["id"]))
         return row["id"]
+
+    def add_review(self, verdicts, notes=None, question=QUESTION):
+        """Create an investigation from verdicts and answers by session id. A verdict may be None.
+
+        Returns it with `reviews`, which has each session's id within the investigation.
+        """
+        questions = [{"key": "observation", "question": question}]
+        sessions = [{"session_id": each, "questions": questions} for each in verdicts]
+        body = {"agent_id": self.id, "name": unique("review"), "sessions": sessions}
+        investigation = self.server.call("POST", "/investigations", body)
+        path = f"/investigations/{investigation['id']}/sessions"
+        rows = self.server.call("GET", path, params={"size": 1000})["items"]
+        investigation["reviews"] = {row["session_id"]: row["id"] for row in rows}
+        for session_id, verdict in verdicts.items():
+            if verdict:
+                self.set_verdict(investigation, session_id, verdict)
+        for session_id, value in (notes or {}).items():
+            self.add_note(session_id, value, investigation)
+        return investigation
+
+    def set_verdict(self, investigation, session_id, verdict):
+        path = f"/investigations/{investigation['id']}/sessions/{session_id}"
+        self.server.call("PATCH", path, {"verdict": verdict})
+
+    def add_note(self, session_id, value, investigation=None):
+        """Store a loose note, or an answer to the investigation's question, and return its id."""
+        place = {"session_id": session_id}
+        if investigation:
+            review_id = investigation["reviews"][session_id]
+            place = {"investigation_session_id": review_id, "question_key": "observation"}
+        return self.server.call("POST", "/annotations", place | {"value": value})["id"]
+
+    def add_team(self, name):
+        """Load a file of `fixtures/teams`. Returns its cohort, with `members` and `records`."""
+        records = json.loads((TEAMS / f"{name}.json").read_text())["sessions"]
+        members = [self.add_session(record) for record in records]
+        judges, verdicts, notes = {None: None}, {}, {}
+        for session_id, record in zip(members, records, strict=True):
+            for result in record["evaluations"]:
+                if (judge := result.get("judge")) not in judges:
+                    _, [judges[judge]] = add_evaluator(self.server, unique(judge.split("@")[0]))
+                self.add_score(session_id, **result | {"judge": judges[judge]})
+            if review := record.get("review"):
+                verdicts[session_id], notes[session_id] = review["verdict"], review["annotation"]
+        if verdicts:
+            self.add_review(verdicts, notes)
+        return self.add_cohort(members) | {"members": members, "records": records}
 
     def add_tag(self, session_ids, name=None):
         """Create a tag on these sessions, and return its name."""

@@ -39,11 +39,13 @@ def test_a_time_is_in_utc_unless_it_says_otherwise(text, moment):
 def test_both_ages_count_from_one_moment():
     window = window_of("2W", "24h", None)
     assert window.until - window.since == timedelta(days=13)
+    window = window_of("90m", "1h", None)
+    assert window.until - window.since == timedelta(minutes=30)
 
 
 @pytest.mark.parametrize(
     "since",
-    ["7", "3m", "-7d", "yesterday", "2026-02-30", "2026-03-01+02:00", "9999999999d", "1h"],
+    ["7", "3M", "-7d", "yesterday", "2026-02-30", "2026-03-01+02:00", "9999999999d", "1h"],
 )
 def test_what_is_no_time_or_no_window_is_refused(since):
     with pytest.raises(CommandFailed) as refused:
