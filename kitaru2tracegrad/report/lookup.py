@@ -28,7 +28,7 @@ class PromptView:
 
 
 def look_up(snapshot: Snapshot, what: str) -> BatchView | ReasonView | SessionView | PromptView:
-    """`what` is `batch`, a reason, a session's number or id, or else the start of a prompt's hash."""
+    """`what` is `batch`, a reason, a session's number or id, or the start of a prompt's hash."""
     wanted = what.strip().removeprefix("#").lower()
     if wanted == "batch":
         return batch_view(snapshot)
@@ -48,7 +48,7 @@ def look_up(snapshot: Snapshot, what: str) -> BatchView | ReasonView | SessionVi
             if wanted.isdigit() or HASH_PREFIX.fullmatch(wanted)
             else suggest(wanted, known, "reasons")
         ),
-        remedy="Give `batch`, a session's number or id, or a reason or prompt hash from the report.",
+        remedy="Give `batch`, a session's number or id, a reason, or a prompt's hash.",
     )
 
 

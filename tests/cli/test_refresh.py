@@ -61,6 +61,25 @@ def test_refresh_equals_a_cold_export_after_each_kind_of_change(
     assert drops_in(snap)[members[3]] == "multi-turn"
 
 
+def test_text_that_was_fitted_around_a_rationale_follows_a_new_one(
+    server, agent, judged, refreshed, snap
+):
+    facts = [f"Locker {word} opens with the {word} key only." for word in map(str, range(100, 400))]
+    long, short = members = [judged(chat(answer=" ".join(facts))), judged(chat())]
+    cohort = agent.add_cohort(members)
+    assert refreshed(cohort) == members
+    assert facts[170] not in traces_in(snap)[0]["output"]
+
+    rationale = f'It says "{facts[170]}" That is wrong. ' + "More. " * 400
+    for session_id in members:
+        statement = "UPDATE evaluation SET explanation = %s WHERE session_id = %s"
+        server.sql(statement, [rationale, session_id])
+    assert refreshed(cohort) == [long]
+    assert facts[170] in traces_in(snap)[0]["output"]
+    assert drops_in(snap, "losses") == {long: "shortened", short: "shortened"}
+    assert refreshed(cohort) == []
+
+
 def test_prompt_keeps_one_prompts_traces_and_refetches_none(cli, agent, judged, refreshed, snap):
     members = [judged(chat(prompt=prompt)) for prompt in (PROMPT, PROMPT, "New.\nPrompt.")]
     cohort = agent.add_cohort(members)

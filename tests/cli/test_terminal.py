@@ -87,7 +87,7 @@ def test_a_usage_error_is_named_and_is_json_when_asked(offline, flags):
 @pytest.mark.parametrize(
     ("arguments", "flag"),
     [
-        ("export --cohort c -o snap --evaluation accuracy --evaluation tone", "--evaluation"),
+        ("export --cohort c -o snap --evaluation e --tag a --tag b", "--tag"),
         ("export --cohort=c --evaluation e -o snap --cohort c", "--cohort"),
         ("export --cohort c --evaluation e -osnap --output=other", "-o or --output"),
         ("export --cohort c --evaluation e -o snap -qq", "--quiet or -q"),

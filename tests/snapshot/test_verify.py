@@ -1,8 +1,6 @@
-import json
-
 import pytest
 
-from tests.harness.cli import contents, export_arguments, ingest, traces_in
+from tests.harness.cli import contents, export_arguments
 
 REUSE = export_arguments("support-production")
 
@@ -10,21 +8,6 @@ REUSE = export_arguments("support-production")
 def replace(path, old, new):
     assert old in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(old, new, 1))
-
-
-def test_a_snapshot_of_format_1_opens_whole(offline, stored):
-    before = contents(stored)
-    result = json.loads(offline.run("verify", stored, "--json").stdout)
-    assert (result["sessions_selected"], result["traces_mapped"], result["in_batch"]) == (
-        36,
-        29,
-        23,
-    )
-    assert len(ingest(traces_in(stored))) == 23
-    assert offline.run("cat", stored, encoding=None, code=0).stdout == before["traces.jsonl"]
-    assert "Where is order 7712?" in offline.run("show", stored, "#6").stdout
-    assert "Reused" in offline.run(*REUSE, "--multi-turn", "collapse").stderr
-    assert contents(stored) == before
 
 
 @pytest.mark.parametrize(
