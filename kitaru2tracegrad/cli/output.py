@@ -11,7 +11,7 @@ import click
 
 from kitaru2tracegrad.cli import terminal
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.phrases import shell_words
+from kitaru2tracegrad.phrases import indented, shell_words
 from kitaru2tracegrad.report.layout import Heading, wrap
 
 # A URL typed in the wrong place is echoed by the usage error.
@@ -25,7 +25,7 @@ def show_json(*parts: Any) -> None:
 
 
 def try_show_json(*parts: Any) -> None:
-    """For when the exit code already says something else, such as that a snapshot was written."""
+    """Like `show_json`, but only warn of a failure: the exit code is about the command's work."""
     try:
         show_json(*parts)
     except OSError as error:
@@ -35,13 +35,13 @@ def try_show_json(*parts: Any) -> None:
 
 def report_failure(failure: CommandFailed, *, as_json: bool) -> None:
     name, message = failure.error.label, URL_CREDENTIALS.sub("", failure.message)
-    evidence = [f"  {line}" for line in failure.evidence]
+    evidence = [indented(line) for line in failure.evidence]
     terminal.say(Heading(f"error: {name}: {message}"), *evidence, *wrap(failure.remedy))
     if as_json:
         error = {
             "name": name,
             "message": message,
-            "evidence": failure.evidence,
+            "evidence": [line for line in failure.evidence if line],
             "remedy": failure.remedy,
             "exit_code": failure.exit_code,
         }

@@ -1,7 +1,17 @@
-"""Replacing a snapshot so that it is whole and new, or as it was.
+"""Replacing a snapshot's files so that the folder is whole and new, or as it was.
 
-Files are written and flushed in a hidden `staging` folder. Renaming that to `commit` is the
-point of no return: whoever next holds the lock moves whatever is still in it into place.
+A snapshot is five files, and a rename moves only one. The folder itself cannot be swapped, as it
+may be a mount point or hold the user's own files. So one export at a time, under a lock, does this
+in a hidden work folder:
+
+1. It writes the new files to `staging`, and syncs them. A crash here changes nothing.
+2. It keeps a hard link to each old file in `previous`.
+3. It renames `staging` to `commit`. From now on, a crash ends in the new snapshot.
+4. It moves each file from `commit` into place, and removes `commit`.
+
+Whoever takes the lock and finds `commit` does step 4. If step 4 fails with an error instead of a
+crash, the export puts the old files back, so that a failed command has changed nothing. Readers
+take no lock: they wait until `commit` is gone (`folder.py`).
 """
 
 import errno
@@ -12,10 +22,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from kitaru2tracegrad.errors import (
-    CommandFailed,
-    LocalError,
-)
+from kitaru2tracegrad.errors import CommandFailed, LocalError
 from kitaru2tracegrad.snapshot import format, ownership, privacy
 from kitaru2tracegrad.snapshot.folder import COMMIT, require_no_foreign_files
 
@@ -24,7 +31,7 @@ UNSUPPORTED = {errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errn
 
 
 class Workspace:
-    """The hidden folder of the one export that holds the lock. `folder` is a real path."""
+    """The work folder of the export that has the lock. `folder` has no symlinks in it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -35,6 +42,7 @@ class Workspace:
         self.journal_path = self._work / "journal"
 
     def create(self) -> None:
+        """Make the work folder, for the journal and the staged files."""
         self._make(self._work)
         privacy.hide_from_git(self._work)
         ownership.give_to_usual_writer(self._work / privacy.GITIGNORE, self.folder)
@@ -47,6 +55,7 @@ class Workspace:
 
     @contextmanager
     def staged_files(self) -> Iterator[format.Files]:
+        """Open an empty file in `staging` for each file of a snapshot."""
         self._make(self._staging)
         with ExitStack() as stack:
             yield {
@@ -54,6 +63,7 @@ class Workspace:
             }
 
     def publish(self, files: format.Files) -> None:
+        """Put the staged files in the place of the old ones, with the same owner and mode."""
         require_no_foreign_files(self.folder)  # Asked again: an export can take minutes.
         self._make(self._previous)
         present = [name for name in format.ALL_FILES if (self.folder / name).exists()]
@@ -85,17 +95,18 @@ class Workspace:
             self._work.rmdir()
         if self._commit.exists():
             self._move_into_place()
-            # Conversations go before the commit does, as it alone makes a reuse come here.
+            # Only `commit` makes a reuse come here, so the copies of conversations go before it.
             self.journal_path.unlink(missing_ok=True)
             self.tidy()
             self._commit.rmdir()
         self.tidy()
 
     def tidy(self) -> None:
+        """Remove the work folder, unless it has a journal to resume from or a commit to finish."""
         for leftover in (self._staging, self._previous):
             shutil.rmtree(leftover, ignore_errors=True)
         with suppress(OSError):
-            if self.journal_path.exists():  # It stays, to resume from.
+            if self.journal_path.exists():
                 ownership.give_to_usual_writer(self.journal_path, self.folder)
             elif not any(self._commit.glob("*")):
                 (self._work / privacy.GITIGNORE).unlink(missing_ok=True)
@@ -121,12 +132,27 @@ class Workspace:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[Workspace]:
-    """Take the folder, making it if need be. Folders made here go again if they stay empty."""
+    """Lock the folder, making it if need be, and finish any commit that was cut off.
+
+    Folders that are made here go again if they stay empty. No child process inherits the lock.
+    """
     real = Path(os.path.realpath(folder))
     with ownership.naming_the_owner(), ExitStack() as stack:
         is_new = privacy.make(real, stack)
-        # The lock is on the folder itself, so it leaves no file and ends with the process.
-        _lock(stack.enter_context(_descriptor(real)), real, folder)
+        try:
+            # The lock is on the folder itself, so it leaves no file and ends with the process.
+            stack.enter_context(exclusively(real, os.O_DIRECTORY, wait=False))
+        except (BlockingIOError, FileNotFoundError):
+            message = f"another export is writing to {folder}"
+            raise CommandFailed(LocalError.SNAPSHOT_LOCKED, message) from None
+        except PermissionError:
+            raise
+        except OSError as error:  # Without the lock, two exports could publish a mix of files.
+            if privacy.is_half_made(real):
+                privacy.remove_if_unused(real)
+            message = f"the file system of {folder} gives no locks: {error.strerror}"
+            remedy = "Export to a local disk and copy the folder there, or use `-o -`."
+            raise CommandFailed(LocalError.WRITE_FAILED, message, remedy=remedy) from None
         if is_new or privacy.is_half_made(real):
             stack.callback(privacy.remove_if_unused, real)
             privacy.finish(real)
@@ -137,39 +163,34 @@ def locked(folder: Path) -> Iterator[Workspace]:
         yield workspace
 
 
-def _lock(descriptor: int, real: Path, folder: Path) -> None:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # The last holder may have removed the folder that was opened.
-        is_locked = os.path.samestat(os.fstat(descriptor), real.stat())
-    except (BlockingIOError, FileNotFoundError):
-        is_locked = False
-    except OSError as error:
-        if privacy.is_half_made(real):
-            privacy.remove_if_unused(real)
-        # Without the lock, two exports could publish a mix of their files.
-        raise CommandFailed(
-            LocalError.WRITE_FAILED,
-            f"the file system of {folder} gives no locks: {error.strerror}",
-            remedy="Export to a local disk and copy the folder there, or use `-o -`.",
-        ) from None
-    if not is_locked:
-        raise CommandFailed(LocalError.SNAPSHOT_LOCKED, f"another export is writing to {folder}")
-
-
 @contextmanager
-def _descriptor(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def exclusively(path: Path, flags: int, *, wait: bool) -> Iterator[None]:
+    """Hold the lock of a file or folder, opened with `flags`. Raises `BlockingIOError` or waits.
+
+    The last holder may have replaced what was opened, and a lock on that would keep nobody out.
+    """
+    while True:
+        with _opened(path, flags) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                yield
+                return
 
 
 def sync_folder(folder: Path) -> None:
-    with _descriptor(folder) as descriptor:
+    """Make the folder's list of files last through a power cut, where the file system can."""
+    with _opened(folder, os.O_DIRECTORY) as descriptor:
         try:
             os.fsync(descriptor)
         except OSError as error:
             if error.errno not in UNSUPPORTED:
                 raise
+
+
+@contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o666)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

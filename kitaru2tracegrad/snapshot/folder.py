@@ -11,10 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from kitaru2tracegrad import limits
-from kitaru2tracegrad.errors import (
-    CommandFailed,
-    LocalError,
-)
+from kitaru2tracegrad.errors import CommandFailed, LocalError
 from kitaru2tracegrad.phrases import shell_words
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.ownership import WORK, naming_the_owner
@@ -28,7 +25,7 @@ COMMIT_WAIT_SECONDS = 1.0
 
 @contextmanager
 def open_snapshot(folder: Path) -> Iterator[Snapshot]:
-    """The verified snapshot. It stays readable even if an export replaces it meanwhile."""
+    """Open and verify a snapshot. It stays readable even if an export replaces it meanwhile."""
     with ExitStack() as stack:
         try:
             snapshot = verified(_open_together(folder, stack), folder)
@@ -75,7 +72,7 @@ def _is_blank(fingerprint: bytes) -> bool:
 
 
 def _has_our_data(folder: Path) -> bool:
-    """Traces prove nothing, as anyone may write them. Only we write these two shapes."""
+    """Whether the sessions or the drops have our shape. Other tools write traces too."""
     first_session = _start_of(folder / format.SESSIONS).partition(b"\n")[0]
     drops = _start_of(folder / format.DROPS)
     for shape, raw in ((format.SessionLine, first_session), (format.Drops, drops)):
@@ -93,6 +90,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def require_no_foreign_files(folder: Path) -> None:
+    """Refuse a folder in which an export would overwrite a file that is not ours."""
     is_ours = holds_snapshot(folder)
     present = [folder / name for name in format.ALL_FILES if os.path.lexists(folder / name)]
     if foreign := [path.name for path in present if not (is_ours and path.is_file())]:
@@ -101,13 +99,14 @@ def require_no_foreign_files(folder: Path) -> None:
 
 
 def _open_together(folder: Path, stack: ExitStack) -> format.Files:
-    """Open all files of one snapshot, not some from before a commit and some from after."""
+    """Open all files of one snapshot, not some from before a commit and some from after.
+
+    The fingerprint is opened first and committed last, so a commit in between replaces it.
+    """
     deadline = time.monotonic() + COMMIT_WAIT_SECONDS
     while True:
-        files: dict[str, BufferedIOBase] = {}
-        for name in reversed(format.ALL_FILES):
-            if (folder / name).is_file():
-                files[name] = stack.enter_context((folder / name).open("rb"))
+        paths = (folder / name for name in reversed(format.ALL_FILES))
+        files = {p.name: stack.enter_context(p.open("rb")) for p in paths if p.is_file()}
         if _is_at_rest(folder, files.get(format.FINGERPRINT)) or time.monotonic() > deadline:
             break
         stack.close()
@@ -119,6 +118,7 @@ def _open_together(folder: Path, stack: ExitStack) -> format.Files:
 
 
 def _is_at_rest(folder: Path, opened: BufferedIOBase | None) -> bool:
+    """Whether no commit is under way, and the fingerprint that was opened is still in place."""
     if not is_settled(folder):
         return False
     with suppress(FileNotFoundError, NotADirectoryError):

@@ -5,6 +5,7 @@ import pwd
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from kitaru2tracegrad.errors import CommandFailed, LocalError
@@ -29,7 +30,10 @@ def copy_access(old: Path, new_descriptor: int) -> None:
 
 
 def give_to_usual_writer(path: Path, folder: Path) -> None:
-    """What root leaves behind must not stop whoever owns the snapshot, or else its folder."""
+    """As root, give `path` to the owner of the snapshot, or else of its folder.
+
+    Otherwise one run by root would stop every later run of the usual user.
+    """
     with suppress(OSError):
         places = (folder / format.FINGERPRINT, folder)
         owners = (place.stat().st_uid for place in places if place.exists())
@@ -43,36 +47,18 @@ def naming_the_owner() -> Iterator[None]:
     try:
         yield
     except PermissionError as error:
-        if not error.filename:
+        denied = Path(error.filename or "")
+        path = [each for each in (denied, *denied.parents) if os.path.lexists(each)]
+        if not error.filename or (uid := path[0].lstat().st_uid) == os.geteuid():
             raise
-        denied = Path(error.filename)
-        place = next(filter(os.path.lexists, (denied, *denied.parents)), None)
-        if not place or (uid := place.lstat().st_uid) == os.geteuid():
-            raise
-        owner = _user_name(uid)
+        owner = f"user {uid}"
+        with suppress(KeyError):
+            owner = pwd.getpwuid(uid).pw_name
         remedy = f"Have {owner} give you access to it, or choose another folder with `-o`."
-        if left := _left_by_an_export(place):
-            chown = shell_words("sudo", "chown", "-R", os.geteuid(), *left)
-            remedy = f"If an export by {owner} left it, run `{chown}`, then the same command."
-        message = f"{place} belongs to {owner}: {error.strerror}"
+        # An export leaves its work folder, or something in a folder of ours, and never /var.
+        for theirs in takewhile(lambda each: each.lstat().st_uid == uid, path):
+            if theirs.name == WORK or theirs.parent.stat().st_uid == os.geteuid():
+                chown = shell_words("sudo", "chown", "-R", os.geteuid(), theirs)
+                remedy = f"If an export by {owner} left it, run `{chown}`, then the same command."
+        message = f"{path[0]} belongs to {owner}: {error.strerror}"
         raise CommandFailed(LocalError.WRITE_FAILED, message, remedy=remedy) from None
-
-
-def _left_by_an_export(place: Path) -> list[Path]:
-    """What to take over so that `place` is ours. Never a folder such as /var."""
-    uid = os.geteuid()
-    if place.name in format.ALL_FILES and place.parent.stat().st_uid == uid:
-        return [path for name in format.ALL_FILES if (path := place.with_name(name)).exists()]
-    # The work folder, and above it the folders that the same export made in a folder of ours.
-    work = [path for path in (place, *place.parents) if path.name == WORK]
-    top = work[0] if work else place
-    if work and top.parent.stat().st_uid == top.lstat().st_uid:
-        top = top.parent
-    return [top] if top.parent.stat().st_uid == uid else work
-
-
-def _user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return f"user {uid}"

@@ -16,7 +16,7 @@ HALF_MADE = OWNER_ONLY | stat.S_ISVTX
 
 
 def make(folder: Path, cleanup: ExitStack) -> bool:
-    """Whether the folder had to be made. `cleanup` removes new parents that stay empty."""
+    """Make the folder if need be, and say whether it is new. `cleanup` removes unused parents."""
     missing = list(takewhile(lambda path: not path.exists(), [folder, *folder.parents]))
     if not (nearest := missing[-1].parent if missing else folder).is_dir():
         remedy = "Give `-o` a folder, or `-` for standard output."
@@ -30,6 +30,7 @@ def make(folder: Path, cleanup: ExitStack) -> bool:
 
 
 def is_half_made(folder: Path) -> bool:
+    """Whether an export made the folder, and did not get as far as `finish`."""
     is_marked = stat.S_IMODE(folder.stat().st_mode) & ~stat.S_ISGID == HALF_MADE
     return is_marked and _is_unused(folder)
 
@@ -43,6 +44,7 @@ def _is_unused(folder: Path) -> bool:
 
 
 def finish(folder: Path) -> None:
+    """Hide a new folder from git, and then take off its mark."""
     hide_from_git(folder)
     if is_half_made(folder):
         folder.chmod(folder.stat().st_mode & ~stat.S_ISVTX)
@@ -56,6 +58,7 @@ def hide_from_git(folder: Path) -> None:
 
 
 def remove_if_unused(folder: Path) -> None:
+    """Remove a new folder that got no snapshot. It is marked again first, in case of a kill."""
     with suppress(OSError):
         if _is_unused(folder):
             with suppress(OSError):  # Not every file system has modes.
