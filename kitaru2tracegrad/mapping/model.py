@@ -99,7 +99,8 @@ class Run:
 
     `given` is the conversation that it was invoked on, where that is recorded apart from the
     calls. In a run with `one_input`, later user messages are the framework's own. `structures`
-    are results of its steps that a tool call's arguments may have become.
+    are results of its steps that a tool call's arguments may have become. `side_calls` are those
+    whose replies never entered the conversation, such as a router's or a guard's.
     """
 
     calls: Sequence[Call]
@@ -108,6 +109,7 @@ class Run:
     structures: Sequence[Any] = ()
     one_input: bool = False
     is_paused: bool = False
+    side_calls: Sequence[Call] = ()
 
 
 class Unmappable(Exception):

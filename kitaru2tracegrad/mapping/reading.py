@@ -25,9 +25,14 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """`origins` has the keys `prompt`, `input`, `output` and, where there is one, `model`.
+    """The text of one session's trace.
 
-    In the labelled form, each piece has a key in place of its field's: `input [turn 2]`.
+    `origins` has the keys `prompt`, `input`, `output` and, where there is one, `model`. In the
+    labelled form, each piece has a key in place of its field's: `input [turn 2]`.
+
+    `quotes_earlier_reply` is None where `input` has no earlier reply for a rationale to quote.
+    `question_at` is where the newest question starts in `input`. `other_prompts` has the hashes of
+    the other prompts that ran, each as recorded and, if that differs, as a file would hold it.
     """
 
     prompt: str
@@ -38,4 +43,6 @@ class Reading:
     losses: Mapping[Loss, Detail]
     turns: int = 1
     by_selectors: bool = False
-    quotes_earlier_reply: bool = False
+    quotes_earlier_reply: bool | None = None
+    question_at: int = 0
+    other_prompts: tuple[str, ...] = ()
