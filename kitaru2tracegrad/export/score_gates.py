@@ -18,7 +18,7 @@ def check_reused_scores(made: Fingerprint, inputs: Inputs, folder: Path) -> None
 
 def check_evaluation(inputs: Inputs) -> None:
     if inputs.ledger:
-        inputs.ledger.check_evaluation(inputs.selection.evaluation)
+        inputs.ledger.check_evaluation(inputs.selection.evaluation_name)
 
 
 def check_judge(inputs: Inputs, fingerprint: str, rule: ScoreRule) -> None:

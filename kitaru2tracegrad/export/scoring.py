@@ -43,7 +43,7 @@ async def score_scope(
     """List the sessions and their scores. Whatever is wrong with the judge is refused here."""
     selection, ledger = inputs.selection, inputs.ledger
     evaluations = Evaluations(server, journal.put_text)
-    found = await contents(server, scope, evaluations, selection.evaluation)
+    found = await contents(server, scope, evaluations, selection.evaluation_name)
     if not found.evaluations:
         raise await why_nothing_is_scored(scope, found.sessions, evaluations, selection, ledger)
     scores = judge.latest_scores(found.evaluations)
@@ -58,7 +58,7 @@ async def score_scope(
         return Scored(scored.score, journal.get(scored.rationale_hash), (source,))
 
     provenance = {
-        "evaluation_name": selection.evaluation,
+        "evaluation_name": selection.evaluation_name,
         "evaluator_id": await evaluations.evaluator_id(ruling.evaluator_name),
         "evaluator_version": ruling.evaluator_version,
         "judge_fingerprint": ruling.fingerprint,
@@ -71,7 +71,8 @@ def choose_ruling(
     scores: Mapping[str, judge.Scores], selection: Selection, ledger: Ledger | None
 ) -> judge.Ruling:
     """Finished sessions count too, as more scores show a scale more surely."""
-    evaluator, scale = selection.evaluator, selection.scale
+    name = selection.evaluation_name
+    evaluator, scale = selection.evaluators.get(name), selection.scales.get(name)
     if ledger and ledger.latest:
         held, held_scale = identity.split_fingerprint(ledger.latest.judge_fingerprint)
         wanted, its_scale = identity.split_fingerprint(evaluator) if evaluator else (None, None)
@@ -100,7 +101,7 @@ async def why_nothing_is_scored(
     ledger: Ledger | None,
 ) -> CommandFailed:
     """A quiet night is `too-few-traces`. A name that may be mistyped is `evaluation-not-found`."""
-    name = selection.evaluation
+    name = selection.evaluation_name
     if not sessions and not scope.window:
         message = f"the cohort version {scope.label} is empty"
         remedy = "Add sessions to it in Kitaru, or choose another version."

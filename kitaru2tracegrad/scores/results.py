@@ -1,26 +1,47 @@
 """What a judge said, without whom it said it of: one result, and all of a judge's results."""
 
+import re
 from array import array
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from math import isnan, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from kitaru2tracegrad.records import DataType, Evaluation
-from kitaru2tracegrad.scores.labels import (
-    ABSTENTIONS,
-    MAX_LABELS,
-    NUMERAL,
-    as_label,
-    can_be_label,
-    is_label_set,
-)
 
 BARE_NUMBERS: tuple[DataType, ...] = ("float", "bool")
 ALL_NUMBERS: tuple[DataType, ...] = (*BARE_NUMBERS, "categorical", "str")
+# A number written as text. A longer one may be an order's or a telephone's.
+NUMERAL = re.compile(r"[+-]?[0-9]{1,3}(\.[0-9]+)?")
+# A judge with more labels, or with one that is long or that `--scale` cannot hold, writes prose.
+MAX_LABELS = 12
+LABEL = re.compile(r"(?!.*\.\.)[^,]{1,40}")
+# Strands Evals stores its own crash as a failure with the score 0, and opens the reason with this.
+CRASH_MARKER = "Evaluator error:"
+
+
+def as_label(text: str) -> str:
+    """The spelling by which labels are compared: ` Very  Good` is `very good`."""
+    return " ".join(normalize("NFC", text).casefold().split())
+
+
+def is_crash(explanation: str) -> bool:
+    """Whether the explanation is the judge's own error, so that its result means nothing."""
+    return explanation.lstrip().startswith(CRASH_MARKER)
+
+
+def question_of(row: Evaluation) -> Mapping[str, Any]:
+    """What Kitaru's model judge was asked, which only its parameters say. Empty for any other."""
+    match row.evaluator_params:
+        case {"questions": {row.name: {"instructions": str()} as question}}:
+            return dict(question)
+    return {}
 
 
 class Result(NamedTuple):
+    """A row's number, label and verdict. `number` may come from a label such as "3"."""
+
     data_type: DataType
     number: float | None
     label: str | None
@@ -28,7 +49,7 @@ class Result(NamedTuple):
 
     @classmethod
     def of(cls, row: Evaluation) -> "Result":
-        label = as_label(row.value or "")
+        label = as_label(row.value) if row.value else ""
         given = label if row.score is None and NUMERAL.fullmatch(label) else row.score
         number = None if given is None else float(given)
         return cls(row.data_type, number, label or None, row.passed)
@@ -52,8 +73,9 @@ class Results:
 
     def __init__(self, rows: Iterable[Evaluation] = ()) -> None:
         self.bounds: set[Bounds] = set()
-        self._spellings: dict[str, str] = {}
-        self._has_other_text = False
+        # These are recorded text, which only a terminal may show.
+        self.labels: set[str] = set()
+        self.has_free_text = False
         self._numbers: defaultdict[tuple[DataType, str | None, bool | None], array[float]]
         self._numbers = defaultdict(lambda: array("d"))
         for row in rows:
@@ -63,11 +85,11 @@ class Results:
         data_type, number, label, passed = Result.of(row)
         if data_type == "str" and number is not None:
             label = None  # "73" is a number, and there can be a hundred of those.
-        if label is not None and label not in self._spellings:
-            if len(self._spellings) < MAX_LABELS and can_be_label(label):
-                self._spellings[label] = row.value or label
+        if label is not None and label not in self.labels:
+            if len(self.labels) < MAX_LABELS and LABEL.fullmatch(label):
+                self.labels.add(label)
             else:
-                self._has_other_text, label = True, None
+                self.has_free_text, label = True, None
         if data_type == "float":
             self.bounds.add(Bounds(row.min_score, row.max_score, row.target_score))
         self._numbers[data_type, label, passed].append(nan if number is None else number)
@@ -79,19 +101,6 @@ class Results:
 
     def __len__(self) -> int:
         return sum(map(len, self._numbers.values()))
-
-    @property
-    def has_free_text(self) -> bool:
-        grades = {
-            label: text for label, text in self._spellings.items() if label not in ABSTENTIONS
-        }
-        uses = sum(len(each) for (_, label, _), each in self._numbers.items() if label in grades)
-        return self._has_other_text or not is_label_set(grades.values(), uses)
-
-    @property
-    def labels(self) -> set[str]:
-        """Empty where the judge writes free text, so these are safe to show."""
-        return set() if self.has_free_text else set(self._spellings)
 
     @property
     def data_types(self) -> set[DataType]:

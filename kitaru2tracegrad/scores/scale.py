@@ -10,8 +10,7 @@ from typing import ClassVar, Literal
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.reasons import SourceReason
-from kitaru2tracegrad.scores.labels import as_label
-from kitaru2tracegrad.scores.results import Result
+from kitaru2tracegrad.scores.results import Result, as_label
 
 Source = Literal["score", "passed", "label"]
 

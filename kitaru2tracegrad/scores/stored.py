@@ -1,19 +1,31 @@
-"""How a judge's results were read, as a snapshot stores it."""
+"""How a snapshot's scores came about, as it stores that. None of it is recorded text."""
 
 from typing import Literal
+
+from pydantic import Field
 
 from kitaru2tracegrad.scores.scale import Source
 from kitaru2tracegrad.tracegrad.contract import Strict
 
+# The evaluation's name and the judge's fingerprint, where people's verdicts alone give the scores.
+REVIEWS = "reviews"
+Combine = Literal["lowest", "mean"]
+
 
 class ScoreRule(Strict):
-    """`reason` says why verdicts replace the scores, and `scale` is the declared one, if any."""
+    """How one judge's results were read. For several criteria, `criteria` has a rule for each."""
 
-    source: Source
+    source: Source | Literal["reviews"] | Combine
+    # Why verdicts replace the numbers.
     reason: str | None
+    # The declared scale, or else the one that could be declared with no change to the scores.
     scale: str | None = None
-    # The flag that would fit, where some results have no place on the scale.
+    inferred: str | None = None
+    # The range that would fit, where some numbers have no place on the scale.
     advice: str | None = None
+    # The judge's results in the cohort or window, and the numbers among them that have no place.
+    results: int = 0
+    outside: int = 0
     # The declared scale ranks the judge's failures above its passes.
     contradicts_verdicts: bool = False
     # All verdicts are of one kind, and most of their scores lie in the other kind's half.
@@ -24,10 +36,15 @@ class ScoreRule(Strict):
     lacks_verdicts: bool = False
     # Some rationale is given both for a pass and for a failure.
     same_rationale: bool = False
+    criteria: dict[str, "ScoreRule"] = Field(default_factory=dict)
+
+    def by_criterion(self, evaluation: str) -> dict[str, "ScoreRule"]:
+        """The rule of each evaluation, whether there are several, one or none."""
+        return {} if self.source == REVIEWS else self.criteria or {evaluation: self}
 
 
 class ScoreSource(Strict):
-    """A record behind a session's score or rationale."""
+    """A record behind a session's score or rationale. `score` is from 0 (worst) to 1 (best)."""
 
     kind: Literal["evaluation", "verdict", "note"]
     id: str
@@ -38,4 +55,15 @@ class ScoreSource(Strict):
 class ScoreFacts(Strict):
     """Figures of all judged sessions in the cohort or window, those of finished batches too."""
 
+    judged: int = 0
     judged_mean: float | None = None
+    # Those whose rationale is missing or too short for tracegrad, and the mean of the others.
+    unexplained: int = 0
+    explained_mean: float | None = None
+    # Those whose rationale, from Kitaru's model judge, does not say what was asked.
+    without_question: int = 0
+    # Those whose score is a person's.
+    reviewed: int = 0
+    # Those that both a person and the judge scored, and how many they put on opposite sides of 0.5.
+    compared: int = 0
+    disagreed: int = 0
