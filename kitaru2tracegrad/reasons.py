@@ -98,14 +98,15 @@ class SourceReason(Reason):
     PROMPT_UNAVAILABLE = (
         "system-prompt-unavailable",
         "A call's system prompt is not recorded, or not in a form that is read.",
-        "If only a side call lacks one, add `--multi-prompt answering`. Kitaru's TypeScript "
-        "adapters record none: import those runs with its Mastra importer, or Vercel AI's with its "
-        "Langfuse importer. A custom recorder must set `system_prompt_selector`.",
+        "If the prompt is sent as a user message, give it to `--template`. If only a side call "
+        "lacks one, add `--multi-prompt answering`. A custom recorder must set "
+        "`system_prompt_selector`. Kitaru's TypeScript adapters record none: import those runs.",
     )
     MULTIPLE_PROMPTS = (
         "multiple-system-prompts",
         "The agent's calls ran with different prompts, so no one prompt earned the score.",
-        "For handoffs, add `--multi-prompt answering`. For a prompt that varies, `--template`.",
+        "Add `--multi-prompt answering` for the agent that answered, or `chosen` for any step. "
+        "For a prompt that varies, as with a clock, add `--template`.",
     )
     INPUT_UNAVAILABLE = (
         "input-unavailable",
@@ -121,7 +122,7 @@ class SourceReason(Reason):
     MULTI_TURN = (
         "multi-turn",
         "The session has several turns, and `--multi-turn drop` is set.",
-        "Use `--multi-turn transcript` to keep it.",
+        "Use `--multi-turn own` to keep it.",
     )
 
 
@@ -156,7 +157,7 @@ class Loss(Reason):
     MULTI_TURN = (
         "multi-turn",
         "Turns are missing: the turn rule left them out, or the record lacks them.",
-        "Use `--multi-turn transcript` for all recorded turns, or `drop` to leave these out.",
+        "Use `--multi-turn own` for all recorded turns, or `drop` to leave these out.",
     )
     TOOLS_LEFT_OUT = (
         "tools-left-out",
@@ -165,13 +166,13 @@ class Loss(Reason):
     )
     SHORTENED = (
         "shortened",
-        "The longest pieces were cut in their middles, to fit what tracegrad reads.",
-        "Leave out `--with-tools`, or use `--multi-turn last-turn`, to give the rest more room.",
+        "The text is longer than tracegrad reads, so either we cut it or tracegrad will.",
+        "`--multi-turn own` and `transcript` keep the judge's evidence. `--with-tools` takes room.",
     )
     HANDOFF = (
         "handoff",
-        "Other agents took part, and what they wrote is left out.",
-        "Nothing to fix. Study each of them with its own `--prompt`.",
+        "Other agents took part. What they wrote is at most context, in the input.",
+        "Nothing to fix. Study each of them with `--multi-prompt chosen` and its own `--prompt`.",
     )
     SHARED_SCORE = (
         "shared-score",

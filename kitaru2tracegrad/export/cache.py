@@ -13,6 +13,7 @@ from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.reasons import Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.scores.scored import Scored
+from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot, TraceFacts
 
 # Part of each key, so that a journal left by a release with another layout is not misread.
@@ -102,6 +103,7 @@ class ReadingCache:
             field: tuple(Origin(*each) for each in found)
             for field, found in stored["origins"].items()
         }
+        stored["other_prompts"] = tuple(stored["other_prompts"])
         return Reading(**stored)
 
     def text_size(self, session: Session) -> int:
@@ -144,16 +146,14 @@ class ReadingCache:
         trace = snapshot.trace(entry)
         assert trace, "verification gives every entry a trace or a source drop"
         line = snapshot.session_line(entry)
+        facts = {name: getattr(line, name) for name in format.READING_FACTS}
         return Reading(
-            self._previous_prompt(line.recorded_prompt_hash or trace.prompt_hash),
-            trace.input,
-            trace.output,
-            trace.model,
-            line.origins or {},
-            {Loss(row.reason): row.detail for row in entry.losses},
-            line.turns or 1,
-            bool(line.by_selectors),
-            bool(line.quotes_earlier_reply),
+            prompt=self._previous_prompt(line.recorded_prompt_hash or trace.prompt_hash),
+            input=trace.input,
+            output=trace.output,
+            model=trace.model,
+            losses={Loss(row.reason): row.detail for row in entry.losses},
+            **{name: fact for name, fact in facts.items() if fact is not None},
         )
 
 

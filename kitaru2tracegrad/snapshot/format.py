@@ -116,9 +116,21 @@ class SessionLine(Strict):
     question_at: int | None = None
     by_selectors: bool | None = None
     quotes_earlier_reply: bool | None = None
+    other_prompts: tuple[str, ...] | None = None
     recorded_prompt_hash: str | None = None
     line_sha256: str | None = None
     unselected_trace: Trace | None = None
+
+
+# The fields of a `Reading` that a session's line stores as they are.
+READING_FACTS = (
+    "origins",
+    "turns",
+    "question_at",
+    "by_selectors",
+    "quotes_earlier_reply",
+    "other_prompts",
+)
 
 
 class PromptLine(Strict):

@@ -40,6 +40,7 @@ class Entry:
     trace: TraceFacts | None
     drop: format.Listed[Reason] | None
     losses: Sequence[format.Listed[Reason]]
+    other_prompts: Sequence[str]
 
     @property
     def source_reason(self) -> SourceReason | None:

@@ -170,6 +170,7 @@ def _read_entries(files: format.Files, drops: format.Drops) -> dict[str, Entry]:
             facts,
             drop,
             losses.get(line.session_id, ()),
+            line.other_prompts or (),
         )
     if next(traces, None):
         raise SnapshotDamage(TRACES, trace_number + 1, "the trace belongs to no selected session")

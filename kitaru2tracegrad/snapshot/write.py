@@ -146,10 +146,11 @@ class _Writer:
             line,
             evaluation_id=next((s.id for s in scored.sources if s.kind == "evaluation"), None),
             score_sources=scored.sources,
-            origins=dict(reading.origins),
-            turns=reading.turns,
-            by_selectors=reading.by_selectors,
-            quotes_earlier_reply=reading.quotes_earlier_reply,
+            **{
+                name: fact
+                for name in format.READING_FACTS
+                if (fact := getattr(reading, name)) != ()
+            },
         )
         if selected is None:
             self._leave_out(session, BatchReason.PROMPT_NOT_SELECTED, prompt_hash=recorded)
