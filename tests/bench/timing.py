@@ -1,5 +1,6 @@
-"""Timing whole processes against one server, and printing Markdown tables of the results."""
+"""Timing whole processes against one server, and printing rows of a Markdown table."""
 
+import os
 import shutil
 import statistics
 import subprocess
@@ -15,6 +16,8 @@ from tests.harness.programs import ROOT, python_environment
 from tests.harness.proxy import proxy_for
 
 HERE = Path(__file__).parent
+# The baseline is slow, and far enough behind that a few runs settle the ratio.
+BASELINE_RUNS = 3
 # A child's peak memory starts at its parent's, so a small process does the measuring.
 MEASURE = """\
 import os, sys, time
@@ -33,38 +36,42 @@ class Timing(NamedTuple):
     megabytes: float
     requests: int
 
-    def __str__(self):
+    def cells(self):
         times = f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} CPU)"
-        return f"{times}, {self.megabytes:.0f} MB, {self.requests:,} req"
+        return times, f"{self.megabytes:.0f} MB", f"{self.requests:,}"
 
-    def speed_up(self, baseline):
-        return f"{baseline.seconds / self.seconds:.1f}x"
+    def beside(self, name, other):
+        """The other's time, and ours as a speed-up over the baseline or else as a difference."""
+        if name == "baseline":
+            return f"{name} {other.seconds:.2f} s (**{other.seconds / self.seconds:.1f}x**)"
+        return f"{name} {other.seconds:.2f} s ({self.seconds / other.seconds - 1:+.0%})"
 
 
-def row(*cells):
+def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def header(*titles):
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
-
-
 class Bench:
-    def __init__(self, server, scratch, repeats, rows):
-        self.server, self.scratch, self.repeats, self.rows = server, Path(scratch), repeats, rows
+    """`runs`, if given, replaces each workload's own number. Sizes are divided by `shrink`."""
+
+    def __init__(self, server, scratch, runs, shrink):
+        self.server, self.scratch, self.runs, self.shrink = server, Path(scratch), runs, shrink
         # A plain install, as a user has it, with the SDK that the baseline needs for this server.
         self.bin = python_environment(
             f"bench-{server.version}", f"kitaru=={server.version}", str(ROOT)
         )
         subprocess.run([self.bin / "pip", "install", "--quiet", ROOT], check=True)
+        stand_in = self.scratch / "stand-ins/tracegrad"
+        stand_in.parent.mkdir()
+        stand_in.write_text("#!/bin/sh\n")
+        stand_in.chmod(0o755)
+        self.path = f"{stand_in.parent}{os.pathsep}{os.environ['PATH']}"
         self.url = server.url
         self.load = partial(cohorts.load, server)
         self.agent_runs = cache(partial(self.load, cohorts.runs(4, 1500)))
 
-    def wants(self, label):
-        return not self.rows or any(words in label for words in self.rows)
+    def size(self, full):
+        return max(1, full // self.shrink)
 
     @contextmanager
     def through_proxy(self, delay=0):
@@ -75,20 +82,15 @@ class Bench:
             yield proxy
         self.url = url
 
-    def time(self, program, *arguments):
-        environment = self.server.environment() | {"KITARU_API_URL": self.url}
+    def time(self, program, *arguments, folder=None):
+        environment = self.server.environment() | {"KITARU_API_URL": self.url, "PATH": self.path}
         before = self.server.count_requests()
         command = [sys.executable, "-S", "-c", MEASURE, self.bin / program, *map(str, arguments)]
         done = subprocess.run(
-            command, env=environment, cwd=self.scratch, capture_output=True, text=True
+            command, env=environment, cwd=folder or self.scratch, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
         return Timing(*map(float, done.stdout.split()), self.server.count_requests() - before)
-
-    def medians(self, *contestants):
-        """Run the contestants in turn, several times over."""
-        rounds = [[run() for run in contestants] for _ in range(self.repeats)]
-        return [statistics.median_low(timings) for timings in zip(*rounds, strict=True)]
 
     def export(self, cohort, *flags, cold=True):
         """To a folder of the cohort's name. With `--since`, from its agent, who has that name."""
@@ -98,18 +100,27 @@ class Bench:
         selection = [scope, cohort, "--evaluation", "quality", "-o", cohort]
         return self.time("kitaru2tracegrad", "export", "--quiet", *selection, *flags)
 
-    def race(self, label, load_cohort, *flags, jobs=8):
-        """Print one row, and return the baseline's timing. None if the row is not wanted."""
-        if not self.wants(label):
-            return None
-        cohort = load_cohort()
-        with self.through_proxy() as recorder:  # This run also warms the server's caches.
+    def race(self, label, cohort, *flags, runs, jobs=8):
+        """Compare a cold export with the baseline, and with its own requests sent bare."""
+        # This run also warms the server's caches.
+        with self.through_proxy() as recorder:
             self.export(cohort, *flags)
         (self.scratch / "paths").write_text("\n".join(recorder.paths))
-        baseline, ours, floor = self.medians(
-            partial(self.time, "python", HERE / "baseline.py", cohort),
-            partial(self.export, cohort, *flags),
-            partial(self.time, "python", HERE / "floor.py", "paths", jobs),
-        )
-        row(label, baseline, ours, ours.speed_up(baseline), f"{floor.seconds:.2f} s")
-        return baseline
+        rivals = {
+            "floor": partial(self.time, "python", HERE / "floor.py", "paths", jobs),
+            "baseline": partial(self.time, "python", HERE / "baseline.py", cohort),
+        }
+        self.compare(label, partial(self.export, cohort, *flags), rivals, runs)
+
+    def compare(self, label, ours, rivals=None, runs=3):
+        """Run ours and its rivals in turn, several times over, and print a row of the medians."""
+        runs, contestants = self.runs or runs, {"ours": ours} | (rivals or {})
+        timings = {name: [] for name in contestants}
+        for turn in range(runs):
+            for name, run in contestants.items():
+                if name != "baseline" or turn < BASELINE_RUNS:
+                    timings[name].append(run())
+        medians = {name: statistics.median_low(each) for name, each in timings.items()}
+        median = medians.pop("ours")
+        others = ", ".join(median.beside(name, other) for name, other in medians.items())
+        print_row(label, runs, *median.cells(), others)
