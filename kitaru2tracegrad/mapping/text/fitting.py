@@ -1,106 +1,116 @@
-"""Shortening the labelled form to what tracegrad reads, which would cut out the middle turns."""
+"""Fits a trace to what tracegrad reads, which would otherwise cut out the middle of each side.
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+A side that is too long is split into passages. They are kept in order of worth while there is
+room, and written in their own order, with a mark wherever something is missing.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kitaru2tracegrad.mapping.text.labelled import Piece, Side
+from kitaru2tracegrad.mapping.text.passages import CUT as CUT
+from kitaru2tracegrad.mapping.text.passages import Passage, Rank, passages_of, ranked
 from kitaru2tracegrad.tracegrad.contract import INPUT_CHARACTERS, OUTPUT_CHARACTERS
 
-# tracegrad's redaction can lengthen a text.
-MARGIN = 0.05
-BUDGETS: dict[Side, int] = {
-    "input": int(INPUT_CHARACTERS * (1 - MARGIN)),
-    "output": int(OUTPUT_CHARACTERS * (1 - MARGIN)),
-}
-CUT = " […cut…] "
-# Data is shortened to the first before words are, and no piece past the second.
-SHORT, SHORTEST = 60, 30
+CAPS: dict[Side, int] = {"input": INPUT_CHARACTERS, "output": OUTPUT_CHARACTERS}
+# What tracegrad masks before it cuts, in its order, where the mask may be the longer of the two.
+MASKED = (
+    re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]+\.[\w.-]+"),
+    re.compile(r"https?://[^\s<>\"')]+|\b(?:sk|pk|api)[-_][\w-]{12,}|\b\d{1,3}(?:\.\d{1,3}){3}"),
+    re.compile(r"\b\d[\d ()-]{8,}\d\b"),
+)
+MASK_CHARACTERS = len("[REDACTED:PHONE:100]")
+MARK_CHARACTERS = len(f" {CUT} ")
 
 
 @dataclass(frozen=True, slots=True)
 class Fitted:
     pieces: Sequence[Piece]
-    is_shortened: bool
-    turns_left_out: int
+    is_shortened: bool = False
+    turns_left_out: int = 0
 
     def text(self, side: Side) -> str:
-        return "\n".join(f"{p.label} {p.text}".rstrip() for p in self.pieces if p.side == side)
+        """The side's pieces, each on a line of its own after its label."""
+        pieces = (piece for piece in self.pieces if piece.side == side)
+        return "\n".join(f"{p.label} {p.text}".rstrip() if p.label else p.text for p in pieces)
 
 
-def fitted(pieces: Sequence[Piece]) -> Fitted:
-    """Where even the shortest pieces don't fit, the middle ones go: data first, then turns."""
-    data = [index for index, piece in enumerate(pieces) if piece.is_data]
-    kept = _without_middle(pieces, data, lambda index, _: index)
-    turns = sorted({piece.turn for piece in kept if not piece.is_data})
-    kept = _without_middle(kept, turns, lambda _, piece: piece.turn)
-    shortened = [piece for side in BUDGETS for piece in _shortened(kept, side)]
-    words = {piece.turn for piece in kept if not piece.is_data and piece.origins}
-    is_shortened = sum(map(_length, shortened)) != sum(map(_length, pieces))
-    return Fitted(shortened, is_shortened, len({p.turn for p in pieces if not p.is_data} - words))
+def fits(text: str, cap: int) -> bool:
+    """Whether tracegrad reads all of a text, even once its masking has lengthened it."""
+    # No text grows more than fourfold, so most need no search.
+    return len(text) <= cap // 4 or (len(text) <= cap and _masked_size(text) <= cap)
 
 
-def _without_middle(
-    pieces: Sequence[Piece], keys: Sequence[int], key_of: Callable[[int, Piece], int]
-) -> Sequence[Piece]:
-    """Leave out as few of the middle `keys` as lets the rest fit, and mark the place."""
-
-    def without(count: int) -> list[Piece]:
-        start = (len(keys) - count) // 2
-        gone = set(keys[start : start + count])
-        rest: list[Piece] = []
-        marked: set[Side] = set()
-        for index, piece in enumerate(pieces):
-            if key_of(index, piece) not in gone:
-                rest.append(piece)
-            elif piece.side not in marked:
-                marked.add(piece.side)
-                rest.append(Piece(piece.side, -1, CUT.strip(), "", (), is_data=True))
-        return rest
-
-    def fits(rest: Sequence[Piece]) -> bool:
-        return all(_size(rest, side, SHORTEST, SHORTEST) <= BUDGETS[side] for side in BUDGETS)
-
-    if fits(pieces):
-        return pieces
-    return without(bisect_left(range(len(keys)), True, key=lambda count: fits(without(count))))
+def fitted(pieces: Sequence[Piece], rationale: str = "") -> Fitted:
+    """The pieces within tracegrad's caps, cut around what the rationale quotes."""
+    whole = Fitted(pieces)
+    too_long = [side for side, cap in CAPS.items() if not fits(whole.text(side), cap)]
+    if not too_long:
+        return whole
+    words = [piece for piece in pieces if piece.kind in ("question", "reply")]
+    kept: list[Piece] = []
+    for side, cap in CAPS.items():
+        own = [piece for piece in pieces if piece.side == side]
+        if side in too_long:
+            other_side = next((piece.text for piece in reversed(words) if piece.side != side), "")
+            own = _shortened(own, cap, rationale, other_side)
+        kept += own
+    shown = {piece.turn for piece in kept if piece.kind in ("question", "reply")}
+    return Fitted(kept, True, len({piece.turn for piece in words} - shown))
 
 
-def _shortened(pieces: Sequence[Piece], side: Side) -> list[Piece]:
-    """The longest pieces are cut to one length, data before words."""
-    budget = BUDGETS[side]
-
-    def longest(caps: Callable[[int], tuple[int, int]], least: int) -> tuple[int, int] | None:
-        lengths = range(least, budget + 1)
-        over = bisect_left(lengths, True, key=lambda n: _size(pieces, side, *caps(n)) > budget)
-        return caps(lengths[over - 1]) if over else None
-
-    data, words = (
-        (budget, budget)
-        if _size(pieces, side, budget, budget) <= budget
-        else longest(lambda n: (n, budget), SHORT)
-        or longest(lambda n: (SHORT, n), SHORT)
-        or longest(lambda n: (n, n), SHORTEST)
-        or (SHORTEST, SHORTEST)
-    )
-    return [_cut(p, data if p.is_data else words) for p in pieces if p.side == side]
+def _shortened(pieces: Sequence[Piece], cap: int, rationale: str, other_side: str) -> list[Piece]:
+    """A cut can lay bare a number that tracegrad then masks, so the result is measured again."""
+    split = [passages_of(number, piece) for number, piece in enumerate(pieces)]
+    passages = ranked(pieces, split, rationale, other_side)
+    rooms = range(cap, -cap, -MASK_CHARACTERS)
+    tries = (_written(pieces, split, _chosen(pieces, split, passages, room)) for room in rooms)
+    return next(each for each in tries if fits(Fitted(each).text(pieces[0].side), cap))
 
 
-def _size(pieces: Sequence[Piece], side: Side, data: int, words: int) -> int:
-    return sum(
-        len(p.label) + 2 + min(len(p.text), data if p.is_data else words)
-        for p in pieces
-        if p.side == side
-    )
+def _masked_size(text: str) -> int:
+    for pattern in MASKED:
+        text = pattern.sub(lambda found: "#" * max(len(found[0]), MASK_CHARACTERS), text)
+    return len(text)
 
 
-def _length(piece: Piece) -> int:
-    return len(piece.label) + len(piece.text)
+def _chosen(
+    pieces: Sequence[Piece], split: Sequence[list[Passage]], passages: Sequence[Passage], cap: int
+) -> dict[int, set[int]]:
+    """For each piece that shows, the places of its passages that fit, labels and marks counted."""
+    chosen: dict[int, set[int]] = {}
+    room, is_all_kept = cap - MARK_CHARACTERS, True
+    for passage in passages:
+        if passage.rank is Rank.REPEAT and not is_all_kept:
+            break
+        number, places = passage.piece, chosen.get(passage.piece, set())
+        # A passage opens a gap on each side that has none kept, and fills the one that it was in.
+        beside = {passage.place - 1, passage.place + 1} - {-1, len(split[number])}
+        cost = MARK_CHARACTERS * (len(beside - places) - bool(places))
+        cost += 0 if places else len(pieces[number].label) + 2
+        if cost + len(passage.text) > room or (cost := cost + _masked_size(passage.text)) > room:
+            is_all_kept = False
+            continue
+        room -= cost
+        chosen.setdefault(number, places).add(passage.place)
+    return chosen
 
 
-def _cut(piece: Piece, length: int) -> Piece:
-    if len(piece.text) <= length:
-        return piece
-    tail = (length - len(CUT)) // 2
-    head = length - len(CUT) - tail
-    return piece._replace(text=piece.text[:head] + CUT + piece.text[-tail:])
+def _written(
+    pieces: Sequence[Piece], split: Sequence[list[Passage]], chosen: Mapping[int, set[int]]
+) -> list[Piece]:
+    """Of the pieces that go whole, only the first leaves a mark: the labels show the others."""
+    written = []
+    for number in sorted(chosen):
+        text = ""
+        for passage in split[number]:
+            if passage.place in chosen[number]:
+                is_joined = text.endswith(CUT) and not passage.text[0].isspace()
+                text += " " * is_joined + passage.text
+            elif not text.endswith(CUT):
+                text += f" {CUT}"
+        written.append(pieces[number]._replace(text=text.strip()))
+    if gone := set(range(len(pieces))) - chosen.keys():
+        written.insert(min(gone), Piece(pieces[0].side, -1, CUT, "", ()))
+    return written
