@@ -20,6 +20,7 @@ from kitaru2tracegrad.cli import (
     interrupts,
     listing,
     memory,
+    run,
     show,
     terminal,
     verify,
@@ -61,9 +62,7 @@ def _naming_failures() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        raise CommandFailed(
-            Interruption.INTERRUPTED, "stopped by a signal; no snapshot has changed"
-        ) from None
+        raise CommandFailed(Interruption.INTERRUPTED, "stopped by a signal") from None
     except OSError as error:  # Every other file's errors are named where they arise.
         terminal.discard(sys.stdout)
         if isinstance(error, BrokenPipeError):
@@ -94,6 +93,7 @@ def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
         export.export,
         show.show,
         init.init,
+        run.run,
         done.done,
         verify.verify,
         cat.cat,

@@ -1,13 +1,18 @@
-import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from kitaru2tracegrad.cli import interrupts, options, terminal
 from kitaru2tracegrad.cli.options import PATH, Name, Number
-from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
+from kitaru2tracegrad.cli.output import try_show_json
+from kitaru2tracegrad.errors import CommandFailed
+
+if TYPE_CHECKING:
+    from kitaru2tracegrad.export.job import Export
+    from kitaru2tracegrad.export.progress import Progress
 
 
 @click.command(short_help="Freeze a cohort or a window as a snapshot, or reuse the one there.")
@@ -27,9 +32,8 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
     "-o",
     "--output",
     type=click.Path(readable=False, allow_dash=True),
-    required=True,
     metavar="DIR",
-    help="The snapshot's folder, or - to print the traces.",
+    help="The snapshot's folder. `export -o -` prints the traces.",
 )
 @options.agent
 @options.window
@@ -53,10 +57,9 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
     default="lowest",
     help="How several criteria make one score. Default: lowest.",
 )
-@click.option("--reviews", is_flag=True, help="Read people's verdicts and notes.")
+@click.option("--reviews/--no-reviews", help="Read people's verdicts and notes.")
 @click.option(
-    "--label-rationales",
-    is_flag=True,
+    "--label-rationales/--no-label-rationales",
     help="Put the criterion and the result before each explanation.",
 )
 @click.option(
@@ -107,13 +110,13 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
     default="drop",
     help="What becomes of a run that passed between prompts. Default: drop.",
 )
-@click.option("--with-tools", is_flag=True, help="Add the agent's tool calls and their results.")
+@click.option("--with-tools/--no-with-tools", help="Add the agent's tool calls and their results.")
 @click.option(
     "--min-traces",
     type=click.IntRange(0),
     default=1,
     metavar="N",
-    help="Fail if the batch is smaller. Default: 1.",
+    help="The fewest traces that make a batch. Default: 1.",
 )
 @click.option(
     "--max-drop-rate",
@@ -129,74 +132,95 @@ from kitaru2tracegrad.cli.output import tracegrad_command, try_show_json
     help="Fail if lost rationales move the mean score by more. Default: 0.2.",
 )
 @options.server_access
+@options.config
 @click.option("--quiet", "-q", is_flag=True, help="Print no progress and no report.")
 @options.as_json
-def export(
-    *,
-    output: str,
-    manifest: Path | None,
-    base_directory: Path | None,
-    ledger: Path | None,
-    refresh: bool,
-    no_cache: bool,
-    min_traces: int,
-    max_drop_rate: float | None,
-    server: str | None,
-    request_timeout: float | None,
-    jobs: int | None,
-    quiet: bool,
-    as_json: bool,
-    **selected: Any,
-) -> None:
+def export(config: Path | None, refresh: bool, as_json: bool, **given: Any) -> None:
     """Freeze a cohort version or a window as a snapshot, or reuse the one that is there.
 
     Every selected session becomes a trace or a named drop. If the export fails, the snapshot
-    stays as it was, and the same command resumes.
+    stays as it was, and the same command resumes. Without --cohort or --agent, the flags that
+    you leave out come from kitaru2tracegrad.toml.
     """
-    options.require_scope(selected["cohort"], selected["agent"], selected["since"])
-    if (selected["sample"] or min_traces) < min_traces:
+    from kitaru2tracegrad.cli.progress import TerminalProgress
+    from kitaru2tracegrad.project.settings import find_settings
+    from kitaru2tracegrad.report import exported
+
+    if not (given["cohort"] or given["agent"]):
+        config = find_settings(config)
+    flags = with_settings(config, given)
+    check_flags(flags)
+    if flags["output"] == "-" and as_json:
+        raise click.UsageError("-o - and --json both need standard output.")
+    folder = None if flags["output"] == "-" else options.expanded(flags["output"])
+    progress = TerminalProgress(quiet=flags["quiet"], is_sample=bool(flags["sample"]))
+    job = prepare(flags, progress)
+    try:
+        if folder:
+            result = job.to_folder(folder, interrupts.ignore, refresh=refresh or not job.use_cache)
+        else:
+            result = job.to_stream(sys.stdout.buffer)
+    except CommandFailed as failure:
+        terminal.say(*exported.refused_batch(failure))
+        raise
+    if not flags["quiet"]:
+        terminal.say(*exported.report(result, progress.fetched, folder))
+        if folder and result.summary.in_batch and not as_json:
+            files = (flags[name] for name in ("manifest", "base_directory", "ledger"))
+            terminal.say(*exported.next_steps(result.summary, folder, config, *files))
+    if as_json:
+        ledger = job.inputs.ledger
+        facts = {"reused": result.reused, "sessions_fetched": progress.fetched}
+        found = {"ledger_exists": ledger and ledger.exists, "warnings": job.inputs.warnings}
+        try_show_json(result.summary, facts, {"replaced": result.replaced}, found)
+
+
+# The options that the settings file may hold, by key. The rest say how to act this once.
+SETTABLE = {
+    option.opts[-1].removeprefix("--"): option
+    for option in export.params
+    if isinstance(option, click.Option)
+    and option.name not in ("config", "refresh", "no_cache", "quiet", "as_json")
+}
+
+
+def with_settings(config: Path | None, given: dict[str, Any]) -> dict[str, Any]:
+    """Each flag's value: as it was typed, or else from the settings file, or else its default."""
+    from kitaru2tracegrad.project.settings import read_settings
+
+    source, default = click.get_current_context().get_parameter_source, ParameterSource.DEFAULT
+    typed = {name: value for name, value in given.items() if source(name) is not default}
+    return given | read_settings(config, SETTABLE, typed) if config else given
+
+
+def check_flags(flags: dict[str, Any]) -> None:
+    """Refuse flags that are missing or don't fit together."""
+    options.require_scope(flags["cohort"], flags["agent"], flags["since"])
+    options.require(flags, "output")
+    output, prompts = flags["output"], {flags["prompt"], flags["template"]} - {None}
+    if (flags["sample"] or flags["min_traces"]) < flags["min_traces"]:
         raise click.UsageError("--sample is below --min-traces, so no batch could ever pass.")
     if not output or output.startswith("--") or output.endswith(".jsonl"):
         raise click.UsageError(f"-o takes a folder, or - for standard output, not {output!r}.")
-    if selected["prompt"] is not None and selected["template"] is not None:
+    if len(prompts) > 1:
         raise click.UsageError("--template takes the place of --prompt: give one of them.")
-    if output == "-" and as_json:
-        raise click.UsageError("-o - and --json both need standard output.")
-    from kitaru2tracegrad.cli.progress import TerminalProgress
-    from kitaru2tracegrad.export.gates import GateFailed, Gates
+    if flags["multi_prompt"] == "chosen" and not prompts:
+        raise click.UsageError("--multi-prompt chosen needs --prompt or --template.")
+
+
+def prepare(flags: dict[str, Any], progress: "Progress") -> "Export":
+    """Read the files that the flags name, say what is odd about them, and set up the export."""
+    from kitaru2tracegrad.export.gates import Gates
     from kitaru2tracegrad.export.inputs import load_inputs
     from kitaru2tracegrad.export.job import Export
-    from kitaru2tracegrad.report import exported
-    from kitaru2tracegrad.report.overview import overview
+    from kitaru2tracegrad.report.exported import empty_ledger
     from kitaru2tracegrad.source.access import Access
 
-    inputs = load_inputs(manifest, base_directory, ledger, **selected)
-    warnings = inputs.manifest.warnings if inputs.manifest else ()
-    for warning in warnings:
+    inputs = load_inputs(flags)
+    for warning in inputs.warnings:
         terminal.say(f"warning: {warning}")
-    if inputs.ledger and not inputs.ledger.exists and not quiet:
-        terminal.say(exported.missing_ledger(inputs.ledger.path))
-    progress = TerminalProgress(quiet=quiet, is_sample=inputs.selection.sample is not None)
-    access, gates = Access(server, request_timeout, jobs), Gates(min_traces, max_drop_rate)
-    job = Export(inputs, access, gates, progress, use_cache=not no_cache)
-    folder = None if output == "-" else Path(os.path.expanduser(output))  # noqa: PTH111 (never raises)
-    try:
-        if folder:
-            result = job.to_folder(folder, interrupts.ignore, refresh=refresh or no_cache)
-        else:
-            result = job.to_stream(sys.stdout.buffer)
-    except GateFailed as failure:
-        terminal.say(*overview(failure.summary, None), "")
-        raise
-    summary = result.summary
-    if not quiet:
-        terminal.say(*exported.report(result, progress.fetched, folder))
-        if folder and summary.in_batch and not as_json:
-            run = tracegrad_command(folder, manifest or exported.DEFAULT_MANIFEST, base_directory)
-            terminal.say(
-                *exported.next_steps(summary, folder, run, ledger, has_manifest=bool(manifest))
-            )
-    if as_json:
-        facts = {"reused": result.reused, "sessions_fetched": progress.fetched}
-        found = {"ledger_exists": inputs.ledger and inputs.ledger.exists, "warnings": warnings}
-        try_show_json(summary, facts, {"replaced": result.replaced}, found)
+    if inputs.ledger and not inputs.ledger.latest and not flags["quiet"]:
+        terminal.say(empty_ledger(inputs.ledger.path))
+    access = Access(flags["server"], flags["request_timeout"], flags["jobs"])
+    gates = Gates(flags["min_traces"], flags["max_drop_rate"])
+    return Export(inputs, access, gates, progress, use_cache=not flags["no_cache"])

@@ -33,6 +33,9 @@ class Number(click.FloatRange):
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to stdout.")
+config = click.option(
+    "--config", type=PATH, metavar="FILE", help="The settings. Default: kitaru2tracegrad.toml."
+)
 folder = click.argument("folder", metavar="DIR", type=PATH)
 agent = click.option(
     "--agent", type=Name(), help="The agent of a window, or of a cohort whose name is shared."
@@ -44,20 +47,37 @@ def window(command: Callable[..., Any]) -> Callable[..., Any]:
     for flag, metavar, meaning in (
         ("--tag", "TAG", "Only sessions with this tag."),
         ("--until", "WHEN", "Only sessions before this time."),
-        ("--since", "WHEN", "Only sessions from this time on: 24h, 7d, or an ISO date or time."),
+        (
+            "--since",
+            "WHEN",
+            "Only sessions from this time on: 30m, 24h, 7d, or an ISO date or time.",
+        ),
     ):
         command = click.option(flag, type=Name(), metavar=metavar, help=meaning)(command)
     return command
 
 
-def ledger(meaning: str, *, required: bool = False) -> Callable[..., Any]:
-    def expand(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-        """A shell leaves the ~ of `--ledger=~/ledger.jsonl` as it is."""
-        return path and Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
-
+def ledger(meaning: str) -> Callable[..., Any]:
     return click.option(
-        "--ledger", type=PATH, required=required, metavar="FILE", callback=expand, help=meaning
+        "--ledger",
+        type=PATH,
+        metavar="FILE",
+        callback=lambda _, __, path: path and expanded(path),
+        help=meaning,
     )
+
+
+def expanded(path: str | Path) -> Path:
+    """The path with its home folder filled in, which a shell omits in `--ledger=~/ledger`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+
+
+def require(flags: dict[str, Any], *names: str) -> None:
+    """Refuse to go on without these values, which click cannot require as a file may give them."""
+    for param in click.get_current_context().command.params:
+        if param.name in names and flags[param.name] is None:
+            hint = "Give it, or have `init` write kitaru2tracegrad.toml."
+            raise click.MissingParameter(hint, param=param)
 
 
 def require_scope(cohort: str | None, agent: str | None, since: str | None) -> None:

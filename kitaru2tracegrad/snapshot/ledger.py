@@ -1,11 +1,9 @@
 """The ledger: the batches that tracegrad has finished. `docs/nightly.md` describes the file."""
 
 import codecs
-import fcntl
 import os
-import shutil
 from collections.abc import Iterator, Set
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -18,7 +16,8 @@ from kitaru2tracegrad.phrases import first_problem
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.scores.identity import require_same_judge
 from kitaru2tracegrad.scores.stored import ScoreRule
-from kitaru2tracegrad.snapshot.commit import sync_folder
+from kitaru2tracegrad.snapshot.commit import exclusively, sync_folder
+from kitaru2tracegrad.snapshot.ownership import copy_access
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.tracegrad.contract import Filled, Strict, to_json
 
@@ -34,6 +33,20 @@ class FinishedBatch(Strict):
     prompt_hash: str
     template: str | None
     session_ids: list[Filled]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "FinishedBatch":
+        made, prompt_hash = snapshot.fingerprint, snapshot.batch_prompt_hash or ""
+        return cls(
+            version=1,
+            evaluation=made.evaluation_name,
+            judge_fingerprint=made.judge_fingerprint,
+            prompt_hash=prompt_hash,
+            template=snapshot.prompt(prompt_hash)
+            if prompt_hash and made.request.template
+            else None,
+            session_ids=snapshot.batch_ids,
+        )
 
 
 @dataclass(frozen=True)
@@ -73,35 +86,30 @@ class Ledger:
                 remedy=f"Export the ledger's evaluation. {START_AFRESH}",
             )
 
-    def check_judge(self, fingerprint: str, rule: ScoreRule) -> None:
+    def check_judge(self, fingerprint: str, rule: ScoreRule | None = None) -> None:
         if self.latest:
+            rule = rule or ScoreRule(source="score", reason=None)
             held = self.latest.judge_fingerprint
             require_same_judge(held, fingerprint, rule, self.path, START_AFRESH)
 
 
-def record(path: Path, snapshot: Snapshot) -> int:
+def record(path: Path, batch: FinishedBatch) -> int:
     """Add the sessions of the batch that the ledger lacks, and return how many they are."""
-    made, prompt_hash = snapshot.fingerprint, snapshot.batch_prompt_hash
-    Ledger.load(path)  # Anything but a ledger is refused before it is opened for writing.
-    if prompt_hash is None:
+    _read(path)  # What is no file is refused before it is opened for writing.
+    if not batch.session_ids:
         return 0
     target = Path(os.path.realpath(path))  # A link to the ledger stays a link.
-    with writing_to(path), _locked(target):
-        content = _read(path)
-        ledger = Ledger.parse(path, content)
-        ledger.check_evaluation(made.evaluation_name)
-        ledger.check_judge(made.judge_fingerprint, made.score_rule)
-        if added := [each for each in snapshot.batch_ids if each not in ledger.session_ids]:
-            batch = FinishedBatch(
-                version=1,
-                evaluation=made.evaluation_name,
-                judge_fingerprint=made.judge_fingerprint,
-                prompt_hash=prompt_hash,
-                template=snapshot.prompt(prompt_hash) if made.request.template else None,
-                session_ids=added,
-            )
-            line_end = b"\n" if content and not content.endswith(b"\n") else b""
-            _replace(target, content + line_end + to_json(batch.model_dump()))
+    with writing_to(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with exclusively(target, os.O_WRONLY | os.O_CREAT, wait=True):
+            content = _read(path)
+            ledger = Ledger.parse(path, content)
+            ledger.check_evaluation(batch.evaluation)
+            ledger.check_judge(batch.judge_fingerprint)
+            if added := [each for each in batch.session_ids if each not in ledger.session_ids]:
+                line = to_json(batch.model_dump() | {"session_ids": added})
+                line_end = b"\n" if content and not content.endswith(b"\n") else b""
+                replace_file(target, content + line_end + line)
     return len(added)
 
 
@@ -152,33 +160,19 @@ def _is_batch(line: bytes) -> bool:
     return False
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Wait for other writers. Each replaces the file, so a lock on an older one is void."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with path.open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield
-                return
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """By a rename, so that no kill leaves half a line, and half a line is always damage."""
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file by a rename, so that a kill leaves the old content or the new, and no mix."""
     staged = path.with_name(f".{path.name}.new")
     staged.unlink(missing_ok=True)
     try:
         with staged.open("xb") as file:
-            shutil.copymode(path, staged)
-            with suppress(PermissionError):
-                owner = path.stat()
-                os.chown(staged, owner.st_uid if os.geteuid() == 0 else -1, owner.st_gid)
+            if path.exists():
+                copy_access(path, file.fileno())
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
-    with suppress(OSError):  # The new ledger is in place, so this is no failure to write it.
+    with suppress(OSError):  # The new file is in place, so this is no failure to write it.
         sync_folder(path.parent)
