@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 NodeType = Literal["llm_call", "tool_call", "subagent_call", "span"]
 DataType = Literal["float", "bool", "str", "categorical"]
-Verdict = Literal["acceptable", "problematic", "uncertain"]
+# From best to worst.
+Verdict = Literal["acceptable", "uncertain", "problematic"]
 
 
 @dataclass(frozen=True, slots=True)

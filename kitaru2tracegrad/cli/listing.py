@@ -1,3 +1,5 @@
+"""The `list` command."""
+
 import click
 
 from kitaru2tracegrad.cli import options, terminal
@@ -23,11 +25,13 @@ def list_command(
     jobs: int | None,
     as_json: bool,
 ) -> None:
-    """List the cohorts. With --cohort, or --agent and --since, list each evaluation's judges."""
+    """List the cohorts and agents. With --cohort, or --agent and --since, list the judges."""
     from kitaru2tracegrad.export.when import window_of
 
     if window := window_of(since, until, tag):
         options.require_scope(cohort, agent, since)
+    import asyncio
+
     from kitaru2tracegrad.export.survey import survey_scope, survey_server
     from kitaru2tracegrad.report import listing
     from kitaru2tracegrad.source.access import Access, public_url
@@ -38,13 +42,11 @@ def list_command(
     flags = [word for flag, value in given.items() if value for word in (flag, value)]
     data: dict[str, object]
     if cohort is None and window is None:
-        found = survey_server(access, agent)
-        data, lines = {"cohorts": found}, listing.cohorts(found, flags)
+        cohorts, agents = asyncio.run(survey_server(access, agent))
+        data, lines = {"cohorts": cohorts, "agents": agents}, listing.server(cohorts, agents, flags)
     else:
-        survey = survey_scope(access, cohort, agent, window)
-        following = listing.export_command(survey, flags)
-        data = listing.facts(survey) | {"export_command": following}
-        lines = listing.scope(survey, following)
+        survey = asyncio.run(survey_scope(access, cohort, agent, window))
+        data, lines = listing.facts(survey, flags), listing.scope(survey, flags)
     if as_json:
         show_json(data)
     else:

@@ -1,104 +1,166 @@
-"""What `list` says."""
+"""What `list` says: a table of what it found, and the command to run next.
+
+`flags` are those that the user gave to choose the server and the sessions, as the next command
+needs them again.
+"""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 
-from kitaru2tracegrad.export.survey import Survey
-from kitaru2tracegrad.phrases import command
+from kitaru2tracegrad.export.survey import RECENT_DAYS, WHOLE_WINDOW, Agent, Survey
+from kitaru2tracegrad.phrases import Private, command, count_of
 from kitaru2tracegrad.records import CohortListing
-from kitaru2tracegrad.report.layout import Heading, table, wrap
-from kitaru2tracegrad.scores.advice import UNSEEN_LABELS
+from kitaru2tracegrad.report.layout import Heading, and_more, table, wrap
 from kitaru2tracegrad.scores.coverage import Coverage, recommend
-from kitaru2tracegrad.scores.scale import Labels
+from kitaru2tracegrad.scores.identity import MANUAL
 
 VERSIONS_LISTED = 10
 LABELS_WIDTH = 32
+UNKNOWN_DIRECTION = "nothing shows which end is better"
+NOTHING_YET = "Run an evaluator on it first, or review some sessions in Kitaru."
 NO_JUDGE = (
-    "None of these can be recommended as it is. tracegrad needs a judge that grades each answer"
-    " and says why in a sentence. Follow a note above, or run such an evaluator first."
+    "None of these can be exported as it is. tracegrad needs a judge that grades each answer."
+    " Follow a note above, run such an evaluator, or review some sessions in Kitaru."
 )
 
 
-def cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:
-    """`flags` are those that the user's next command needs again."""
-    if not found:
-        agent = [] if "--agent" in flags else ["--agent", "NAME"]
-        following = command("list", *agent, *flags, "--since", "7d")
-        return ["There are no cohorts. Look into an agent's recent sessions:", f"  {following}"]
+def server(
+    cohorts: Sequence[CohortListing], agents: Sequence[Agent], flags: Sequence[str]
+) -> list[str]:
+    lines = _cohorts(cohorts, flags) if cohorts else ["There are no cohorts."]
+    return [*lines, "", *_agents(agents, flags)] if agents else lines
+
+
+def _cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:
     rows = [(each.name, each.agent, each.latest_version or "none") for each in found]
-    header, *lines = table([("COHORT", "AGENT", "LATEST VERSION"), *rows], right=[2])
+    lines = _titled([("COHORT", "AGENT", "LATEST VERSION"), *rows], right=[2])
     first = next((each for each in found if each.latest_version), found[0])
     is_shared = sum(each.name == first.name for each in found) > 1
     agent = ["--agent", first.agent] if is_shared else []
     following = command("list", "--cohort", first.name, *agent, *flags)
-    return [
-        Heading(header),
-        *lines,
-        "",
-        "See a cohort's versions and evaluations:",
-        f"  {following}",
+    return [*lines, "", "See a cohort's versions and evaluations:", f"  {following}"]
+
+
+def _agents(found: Sequence[Agent], flags: Sequence[str]) -> list[str]:
+    titles = ("AGENT WITHOUT A COHORT", f"SESSIONS IN {RECENT_DAYS} DAYS", "LATEST")
+    rows = [
+        (each.name, f"{each.recent_sessions}{'+' * each.has_more}", (each.last_started or "")[:10])
+        for each in found
     ]
+    first, since = found[0], f"{RECENT_DAYS}d"
+    if first.last_started and not first.recent_sessions:  # Offer its last week of work.
+        since = str(date.fromisoformat(first.last_started[:10]) - timedelta(days=RECENT_DAYS))
+    agent = [] if "--agent" in flags else ["--agent", first.name]
+    following = command("list", *agent, *flags, "--since", since)
+    lines = _titled([titles, *rows], right=[1])
+    return [*lines, "", "See the evaluations of an agent's sessions:", f"  {following}"]
 
 
-def export_command(survey: Survey, flags: Sequence[str]) -> str | None:
-    """The export of the recommended judge. `flags` are those that chose the sessions."""
-    if (best := recommend(survey.evaluations)) is None:
-        return None
-    has_rivals = sum(each.evaluation == best.evaluation for each in survey.evaluations) > 1
-    judge = ["--evaluator", best.judge] if has_rivals else []
-    scale = ["--scale", str(best.scales[0].scale)] if best.scales else []
-    return command("export", *flags, "--evaluation", best.evaluation, *judge, *scale, "-o", "snap/")
-
-
-def facts(survey: Survey) -> dict[str, object]:
+def facts(survey: Survey, flags: Sequence[str]) -> dict[str, object]:
     """The survey for `--json`, where a scale is the value to give to `--scale`."""
 
     def of_judge(judge: Coverage) -> dict[str, object]:
         scales = [{"scale": str(each.scale), "condition": each.condition} for each in judge.scales]
-        return vars(judge) | {"scales": scales}
+        labels = None if judge.labels is None else list[str]()
+        doubt = None if judge.has_direction else UNKNOWN_DIRECTION
+        return vars(judge) | {"scales": scales, "labels": labels, "doubt": doubt}
 
-    return vars(survey) | {"evaluations": [of_judge(each) for each in survey.evaluations]}
+    judges = [of_judge(each) for each in survey.evaluations]
+    return vars(survey) | {
+        "evaluations": judges,
+        "export_command": _exports(survey, flags).get(None),
+    }
 
 
-def scope(survey: Survey, export: str | None) -> list[str]:
+def scope(survey: Survey, flags: Sequence[str]) -> list[str]:
     lines = _versions(survey)
-    if not survey.sessions:
+    if survey.sessions == 0:
         return [*lines, f"There is no session in {survey.scope}."]
-    if not survey.evaluations:
-        advice = "Run an evaluator on it first."
-        return [*lines, f"No session of {survey.scope} has an evaluation. {advice}"]
-    titles = ("EVALUATION", "JUDGE", "TYPE", "RESULTS", "COVERAGE", "EXPLAINED", "EXPORTABLE")
-    rows = [_row(each, survey.sessions) for each in survey.evaluations]
-    header, *judged = table([(*titles, "NOTE"), *rows], right=[4, 5, 6])
-    lines += [f"Evaluations of {survey.scope}:", Heading(header), *judged, ""]
-    if (best := recommend(survey.evaluations)) is None:
-        return lines + wrap(NO_JUDGE)
-    if best.scales and isinstance(best.scales[0].scale, Labels):
-        lines += wrap(f"{UNSEEN_LABELS}.")
-    if len(best.scales) < 2:
-        return [*lines, "Export it:", f"  {export}"]
-    likelier, other = best.scales
-    doubt = f" ({best.doubt})" if best.doubt else ""
-    instead = f"If {other.condition}, use `{other.scale.flag}` instead."
-    lines += wrap(f"The results of {best.evaluation} don't show which end is better{doubt}.")
-    return [*lines, *wrap(instead), f"If {likelier.condition}, export it:", f"  {export}"]
+    if survey.evaluations:
+        lines += _evaluations(survey)
+    else:
+        lines += [f"No session of {survey.scope} has an evaluation.", ""]
+    if survey.reviews:
+        counts = ", ".join(f"{n:,} {verdict}" for verdict, n in sorted(survey.reviews.items()))
+        reviewed = count_of(sum(survey.reviews.values()), "session")
+        lines += [*wrap(f"People have reviewed {reviewed}: {counts}."), ""]
+    exports = _exports(survey, flags)
+    if not exports:
+        return lines + wrap(NO_JUDGE if survey.evaluations else NOTHING_YET)
+    if len({each.evaluation for each in survey.evaluations if each.is_judge}) > 1:
+        lines += wrap("Repeat `--evaluation` to count the failures of several criteria.")
+    for condition, export in exports.items():
+        lines += [f"If {condition}, export it:" if condition else "Export it:", f"  {export}"]
+    return lines
+
+
+def _exports(survey: Survey, flags: Sequence[str]) -> dict[str | None, str]:
+    """The commands that give a whole batch, each under what must be true for it to be right.
+
+    There is one, under None, unless all that there is to export is a judge of unknown direction.
+    """
+
+    def export(*score_flags: object) -> str:
+        return command("export", *flags, *score_flags, "-o", "snap/")
+
+    best = recommend(survey.evaluations)
+    has_verdicts = bool(survey.reviews.keys() - {"uncertain"})
+    if has_verdicts and not (best and best.has_direction):
+        return {None: export("--reviews")}
+    if best is None:
+        return {}
+    rivals = {e.judge for e in survey.evaluations if e.evaluation == best.evaluation} - {best.judge}
+    chosen = ["--evaluation", best.evaluation]
+    # Beyond a sample there may be rivals that it does not show.
+    chosen += ["--evaluator", best.judge] if rivals or survey.sampled else []
+    whole = ["--label-rationales"] if best.needs_label_rationales else []
+    # Without it, a session drops where a person disagrees with the judge.
+    whole += ["--reviews"] if has_verdicts or MANUAL in rivals else []
+    scaled = {e.condition: export(*chosen, "--scale", e.scale, *whole) for e in best.scales}
+    return scaled or {None: export(*chosen, *whole)}
 
 
 def _versions(survey: Survey) -> list[str]:
     if not survey.versions:
         return []
     rows = [(each.version, each.sessions, each.id) for each in survey.versions[:VERSIONS_LISTED]]
-    header, *lines = table([("VERSION", "SESSIONS", "ID"), *rows], right=[0, 1])
-    if (older := len(survey.versions) - VERSIONS_LISTED) > 0:
-        lines.append(f"and {older:,} older")
-    return [Heading(header), *lines, ""]
+    lines = _titled([("VERSION", "SESSIONS", "ID"), *rows], right=[0, 1])
+    return [*lines, *and_more(len(survey.versions) - VERSIONS_LISTED), ""]
 
 
-def _row(judge: Coverage, sessions: int) -> tuple[object, ...]:
+def _evaluations(survey: Survey) -> list[str]:
+    """The table of judges. It is laid out twice, since only a terminal may show their labels."""
+    titles = ("EVALUATION", "JUDGE", "TYPE", "RESULTS", "COVERAGE", "EXPLAINED", "EXPORTABLE")
+    total = survey.sessions or survey.sampled or 0
+
+    def laid_out(*, with_labels: bool) -> list[str]:
+        rows = [_row(each, total, with_labels) for each in survey.evaluations]
+        return _titled([(*titles, "NOTE"), *rows], right=[4, 5, 6])
+
+    shown, logged = laid_out(with_labels=True), laid_out(with_labels=False)
+    lines = [
+        log if log == text else Private(text, log) for text, log in zip(shown, logged, strict=True)
+    ]
+    title = [f"Evaluations of {survey.scope}:"]
+    if survey.sampled:
+        title = wrap(
+            f"{survey.scope} has over {WHOLE_WINDOW:,} sessions, so this table is of a sample: the"
+            f" newest {survey.sampled:,} that have an evaluation. A shorter window is read whole."
+        )
+    return [*title, *lines, ""]
+
+
+def _titled(rows: Sequence[Sequence[object]], right: Sequence[int]) -> list[str]:
+    header, *lines = table(rows, right)
+    return [Heading(header), *lines]
+
+
+def _row(judge: Coverage, sessions: int, with_labels: bool) -> tuple[object, ...]:
     return (
         judge.evaluation,
         judge.judge,
         ",".join(judge.data_types),
-        _results(judge),
+        _results(judge, with_labels),
         f"{judge.sessions}/{sessions} ({100 * judge.sessions // sessions}%)",
         judge.explained,
         judge.exportable,
@@ -106,13 +168,15 @@ def _row(judge: Coverage, sessions: int) -> tuple[object, ...]:
     )
 
 
-def _results(judge: Coverage) -> str:
+def _results(judge: Coverage, with_labels: bool) -> str:
     ends = dict.fromkeys(
         str(bool(end)).lower() if judge.data_types == ["bool"] else f"{end:g}"
         for end in (judge.lowest, judge.highest)
         if end is not None
     )
     labels = "free text" if judge.labels is None else ", ".join(judge.labels)
+    if judge.labels and not with_labels:
+        labels = count_of(len(judge.labels), "label")
     labels = labels if len(labels) <= LABELS_WIDTH else f"{labels[: LABELS_WIDTH - 1]}…"
     return "; ".join(filter(None, [" to ".join(ends), labels]))
 
@@ -120,8 +184,11 @@ def _results(judge: Coverage) -> str:
 def _note(judge: Coverage) -> str:
     if not judge.is_judge:
         return "a measurement, not a judge"
-    if len(judge.scales) == 1 and (condition := judge.scales[0].condition):
-        return f"needs {judge.scales[0].scale.flag}, once {condition}"
-    if judge.scales:
-        return f"needs {' or '.join(each.scale.flag for each in judge.scales)}"
-    return "counts by its verdicts" if judge.by_verdicts else ""
+    scale = " or ".join(each.scale.flag for each in judge.scales)
+    if judge.labels and not judge.exportable:
+        scale = scale or "--scale with its labels, worst first"
+    needs = ", and ".join(
+        filter(None, [scale, "--label-rationales" * judge.needs_label_rationales])
+    )
+    notes = ["counts by its verdicts" * judge.by_verdicts, needs and f"needs {needs}"]
+    return "; ".join(filter(None, notes))

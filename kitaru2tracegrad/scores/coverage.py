@@ -1,38 +1,62 @@
-"""What each judge has to offer an export, and which of them to recommend."""
+"""What each judge has to offer an export, and which of them `list` recommends.
 
+`list` may read a great many rows, so it keeps a tally for each judge and not the rows. The tally
+goes by the export's own rules, in `inference.py` and `skew.py`.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
-from kitaru2tracegrad.scores.advice import Advice, Choice, advise
-from kitaru2tracegrad.scores.direction import Evidence
 from kitaru2tracegrad.scores.identity import judge_of
+from kitaru2tracegrad.scores.inference import Inference
 from kitaru2tracegrad.scores.judge import changed_after_judging
-from kitaru2tracegrad.scores.results import Results
-from kitaru2tracegrad.scores.scale import Labels, Scale, Verdicts
+from kitaru2tracegrad.scores.ranges import Choice
+from kitaru2tracegrad.scores.results import Results, is_crash, question_of
+from kitaru2tracegrad.scores.scale import Scale, Verdicts
+from kitaru2tracegrad.scores.skew import skewed_by_scale
+from kitaru2tracegrad.tracegrad.contract import passes_quality_floor
+
+USABLE, SHORT, CRASH = "usable", "short", "crash"
+
+
+def kind_of(explanation: str) -> str:
+    """All that a tally needs of an explanation. Its rows hold this as their `rationale_hash`."""
+    if is_crash(explanation):
+        return CRASH
+    return USABLE if passes_quality_floor(explanation) else SHORT
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """One judge's results under one name. `exportable` counts with the first of `scales`."""
+    """One judge's results under one name."""
 
     evaluation: str
     judge: str
     data_types: Sequence[str]
     sessions: int
+    # The sessions with any rationale, and those whose rationale tracegrad would take as it is.
     explained: int
+    well_explained: int
     lowest: float | None
     highest: float | None
-    # None where the judge writes free text.
+    # Recorded text, for a terminal only. None where the judge writes free text.
     labels: Sequence[str] | None
+    # Counted with the first of `scales`, and with `--label-rationales` where that is needed.
     exportable: int
+    # The range to declare, if the judge needs one. There are two if its direction is unknown.
     scales: Sequence[Choice]
+    needs_label_rationales: bool
     # True where its verdicts replace its scores.
     by_verdicts: bool
-    # False for what merely measures, such as a cost.
+    # False for Kitaru's built-in evaluators, which measure.
     is_judge: bool
-    # Why a lower score may be the better, where nothing settles that.
-    doubt: str | None
+
+    @property
+    def has_direction(self) -> bool:
+        return len(self.scales) < 2
 
 
 class Tally:
@@ -40,75 +64,74 @@ class Tally:
 
     def __init__(self, first: Evaluation) -> None:
         self._first = first
-        self._explained = 0
+        self._kinds: Counter[str | None] = Counter()
         self._all = Results()
-        self._usable = Results()
+        # The results of the sessions that are complete, and unchanged since they were judged.
+        self._sound = Results()
 
-    def add(self, session: Session, row: Evaluation, *, is_terse: bool) -> None:
-        """`is_terse` where tracegrad would ignore the rationale."""
-        self._all.add(row)
-        self._explained += bool(row.rationale_hash)
-        is_sound = session.status == "completed" and not changed_after_judging(session, row)
-        if is_sound and row.rationale_hash and not is_terse:
-            self._usable.add(row)
+    def add(self, session: Session, row: Evaluation) -> None:
+        self._kinds[row.rationale_hash] += 1
+        if row.rationale_hash != CRASH:
+            self._all.add(row)
+            if session.status == "completed" and not changed_after_judging(session, row):
+                self._sound.add(row)
 
     def coverage(self) -> Coverage:
-        evidence = Evidence(self._first, self._all)
-        is_measure = evidence.doubt and evidence.doubt.is_measure and not self._all.has_verdicts
-        is_judge = not (evidence.is_built_in or is_measure)
-        choices = self._needed(evidence, advise(evidence)) if is_judge else ()
-        scale = choices[0].scale if choices else evidence.scale
-        is_open = evidence.scale is None or len(choices) > 1
+        inference, kinds = Inference(self._first, self._all), self._kinds
+        choices = [] if inference.is_built_in else self._ranges_needed(inference)
+        scale = choices[0].scale if choices else inference.scale
         numbers = self._all.numbers()
-        labels = sorted(self._all.labels)
-        if isinstance(scale, Labels):
-            labels = [*scale.labels, *(label for label in labels if label not in scale.labels)]
         return Coverage(
             evaluation=self._first.name,
             judge=judge_of(self._first),
             data_types=sorted(self._all.data_types),
-            sessions=len(self._all),
-            explained=self._explained,
+            sessions=kinds.total(),
+            explained=kinds[USABLE] + kinds[SHORT],
+            well_explained=kinds[USABLE],
             lowest=min(numbers, default=None),
             highest=max(numbers, default=None),
-            labels=None if self._all.has_free_text else labels,
-            exportable=_placed(self._usable, scale),
-            scales=list(choices),
+            labels=None if self._all.has_free_text else sorted(self._all.labels),
+            exportable=_on_scale(self._sound, scale),
+            scales=choices,
+            needs_label_rationales=bool(kinds[None] or kinds[SHORT] or question_of(self._first)),
             by_verdicts=isinstance(scale, Verdicts),
-            is_judge=is_judge,
-            doubt=evidence.doubt.why if evidence.doubt and is_open else None,
+            is_judge=not inference.is_built_in,
         )
 
-    def _needed(self, evidence: Evidence, advice: Advice | None) -> Sequence[Choice]:
-        """A few strays are no reason to rescale all the rest."""
-        if advice is None:
-            return ()
-        without, with_it = (
-            _placed(self._all, s) for s in (evidence.scale, advice.choices[0].scale)
-        )
-        return advice.choices if with_it >= 2 * without else ()
+    def _ranges_needed(self, inference: Inference) -> list[Choice]:
+        """A judge needs a range if the export would refuse it, or would drop half its results.
+
+        A few strays are no reason to rescale all the rest.
+        """
+        scale, choices, results = inference.scale, inference.choices, self._all
+        if scale is None or not choices:
+            return choices
+        outside = sum(scale.score(each) is SourceReason.SCORE_OUT_OF_RANGE for each in results)
+        doubles = _on_scale(results, choices[0].scale) >= 2 * _on_scale(results, scale)
+        return choices if doubles or skewed_by_scale(outside, len(results)) else []
 
 
 def recommend(judges: Sequence[Coverage]) -> Coverage | None:
-    """Of the judges that give at least half the most traces, the one that leaves least to know."""
-    usable = [each for each in judges if each.is_judge and each.exportable and _is_ordered(each)]
+    """The judge to export. One of unknown direction is chosen only if there is no other.
+
+    Of those that give at least half the most traces, a judge that gives reasons comes first.
+    """
+    usable = [each for each in judges if each.is_judge and each.exportable]
+    usable = [each for each in usable if each.has_direction] or usable
     most = max((each.exportable for each in usable), default=0)
     return max(
         (each for each in usable if 2 * each.exportable >= most),
         key=lambda each: (
-            not each.doubt,
-            len(each.scales) < 2,
+            each.well_explained > 0,
             each.exportable,
+            each.explained,
             not each.by_verdicts,
             not each.scales,
+            each.well_explained,
         ),
         default=None,
     )
 
 
-def _is_ordered(judge: Coverage) -> bool:
-    return all(each.is_ordered for each in judge.scales)
-
-
-def _placed(results: Results, scale: Scale | None) -> int:
+def _on_scale(results: Results, scale: Scale | None) -> int:
     return sum(isinstance(scale.score(result), float) for result in results) if scale else 0

@@ -1,11 +1,10 @@
 """Finding an agent or a cohort version, and listing a version's sessions whole."""
 
-import shlex
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 from kitaru2tracegrad.errors import CommandFailed, ServerError, UserError
-from kitaru2tracegrad.phrases import suggest
+from kitaru2tracegrad.phrases import shell_words, suggest
 from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
@@ -30,8 +29,10 @@ async def find_named(server: Connection, kind: str, wanted: str) -> wire.Named:
     )
 
 
-async def list_cohorts(server: Connection, agent: str | None) -> list[CohortListing]:
-    names = await agent_names(server)
+async def list_cohorts(
+    server: Connection, agent: str | None, names: Mapping[str, str]
+) -> list[CohortListing]:
+    """The cohorts of one agent or of all, by name. `names` is what `agent_names` gives."""
     cohorts = await _of_agent(server, await server.rows("/cohorts", wire.Page[wire.Cohort]), agent)
     listed = [
         CohortListing(c.name, names.get(c.agent_id, c.agent_id), c.latest_version) for c in cohorts
@@ -68,16 +69,20 @@ async def resolve(server: Connection, reference: str, agent: str | None) -> Coho
 
 
 async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortVersion]:
-    """Newest first. The cohort's own `latest_version` can name a deleted one."""
+    """The cohort's versions, newest first. Its own `latest_version` can name a deleted one."""
     versions = await server.rows(f"/cohorts/{cohort_id}/versions", wire.Page[wire.CohortVersion])
     return sorted(versions, key=lambda each: -each.version)
 
 
 async def matching_sessions(
-    server: Connection, params: dict[str, str]
+    server: Connection, params: dict[str, str], page_size: int = MAX_PAGE_SIZE
 ) -> AsyncIterator[list[Session]]:
-    """Newest first. No listing gets past a session that Kitaru cannot put into JSON."""
-    paging = Paging(MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS)
+    """The sessions that fit a filter, newest first.
+
+    No listing gets past a session that Kitaru cannot put into JSON, so the error says where it is.
+    """
+    largest = MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS
+    paging = Paging(min(page_size, largest))
     place = "at its start"
     try:
         async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
@@ -98,7 +103,7 @@ async def matching_sessions(
 
 async def session_pages(server: Connection, version: CohortVersion) -> AsyncIterator[list[Session]]:
     """The version's sessions. Ends in `incomplete-cohort` unless they match its count."""
-    # Every member is the agent's. Its id is sent as the one thing that the rows can be held to.
+    # A session does not name its cohorts. With the agent in the filter, a wrong reply shows.
     members = where(cohort_version_id=version.id, agent_id=version.agent_id)
     listed = 0
     async for page in matching_sessions(server, members):
@@ -125,24 +130,22 @@ async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersi
 async def _cohort_named(server: Connection, name: str, agent: str | None) -> wire.Cohort:
     shape = wire.Page[wire.Cohort]
     cohorts = await _of_agent(server, await server.rows("/cohorts", shape, where(name=name)), agent)
+    if len(cohorts) == 1:
+        return cohorts[0]
+    names = await agent_names(server)
     if not cohorts:
         owner = f"the agent {agent}" if agent else server.url
         message = f"{owner} has no cohort named {name}"
-        if name in (await agent_names(server)).values():
-            flags = shlex.join(["--agent", name, "--since", "7d"])
+        if name in names.values():
+            flags = shell_words("--agent", name, "--since", "7d")
             remedy = f"For its recent sessions, give `{flags}` in place of `--cohort`."
             evidence = f"{name} is the name of an agent."
             raise CommandFailed(UserError.COHORT_NOT_FOUND, message, evidence, remedy=remedy)
-        known = [cohort.name for cohort in await list_cohorts(server, agent)]
+        known = [cohort.name for cohort in await list_cohorts(server, agent, names)]
         raise CommandFailed(UserError.COHORT_NOT_FOUND, message, *suggest(name, known, "cohorts"))
-    if len(cohorts) > 1:
-        names = await agent_names(server)
-        owners = sorted(f"--agent {names.get(each.agent_id, each.agent_id)}" for each in cohorts)
-        message = f"{len(cohorts)} agents have a cohort named {name}:"
-        raise CommandFailed(
-            UserError.AMBIGUOUS_COHORT, message, *owners, remedy="Add one of these flags."
-        )
-    return cohorts[0]
+    owners = sorted(f"--agent {names.get(each.agent_id, each.agent_id)}" for each in cohorts)
+    message = f"{len(cohorts)} agents have a cohort named {name}:"
+    raise CommandFailed(UserError.AMBIGUOUS_COHORT, message, *owners)
 
 
 async def _of_agent(

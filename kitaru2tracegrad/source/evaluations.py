@@ -119,6 +119,11 @@ class Evaluations:
         found = await self._server.rows("/evaluators", wire.Page[wire.Named], where(name=name))
         return found[0].id if found else None
 
+    async def evaluator_ids(self) -> dict[str, str]:
+        """Each evaluator's id by its name. An evaluation has only the name."""
+        rows = await self._server.rows("/evaluators", wire.Page[wire.Named])
+        return {row.name: row.id for row in rows}
+
     def _record(self, row: EvaluationRow) -> Evaluation:
         fields = dict(vars(row))
         for repeated in ("name", "evaluator_name", "evaluator_version_id"):

@@ -93,8 +93,9 @@ class Agent:
         return self.server.call("POST", "/annotations", place | {"value": value})["id"]
 
     def add_team(self, name):
-        """Load a file of `fixtures/teams`. Returns its cohort, with `members` and `records`."""
-        records = json.loads((TEAMS / f"{name}.json").read_text())["sessions"]
+        """Load a file of `fixtures/teams` as a cohort, with its `members`, `records`, `prompt`."""
+        team = json.loads((TEAMS / f"{name}.json").read_text())
+        records = team["sessions"]
         members = [self.add_session(record) for record in records]
         judges, verdicts, notes = {None: None}, {}, {}
         for session_id, record in zip(members, records, strict=True):
@@ -106,7 +107,8 @@ class Agent:
                 verdicts[session_id], notes[session_id] = review["verdict"], review["annotation"]
         if verdicts:
             self.add_review(verdicts, notes)
-        return self.add_cohort(members) | {"members": members, "records": records}
+        cohort = self.add_cohort(members)
+        return cohort | {"members": members, "records": records, "prompt": team["prompt"]}
 
     def add_tag(self, session_ids, name=None):
         """Create a tag on these sessions, and return its name."""
