@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test check lint mutants digests bench fixtures
 
 demo: .venv/installed
-	@$(BIN)/python -m tests.demo
+	@$(BIN)/python -m tests.demo $(ARGS)
 
 test: lint
 	$(BIN)/pytest

@@ -75,8 +75,8 @@ class UserError(ErrorName):
         'Set `"engine": "none"`, and give the same file to `--template`.',
     )
     TEMPLATE_INVALID = (
-        "The template holds logic, or too little fixed text to tell prompts apart.",
-        "Keep only text and placeholders, or draft one with `kitaru2tracegrad init DIR`.",
+        "The template cannot be read or followed, or has too little text to tell prompts apart.",
+        "Correct the template, or draft one with `kitaru2tracegrad init DIR`.",
     )
     JUDGE_FINGERPRINT_CONFLICT = (
         "The manifest or the ledger names another judge than the one that gave the scores.",
@@ -145,7 +145,7 @@ class LocalError(ErrorName):
         "Upgrade kitaru2tracegrad, or export to another folder.",
     )
     SNAPSHOT_LOCKED = (
-        "Another export is writing to this folder.",
+        "Another `export` or `run` is working in this folder.",
         "Wait for it to end, then run the same command.",
     )
     LEDGER_CORRUPT = (

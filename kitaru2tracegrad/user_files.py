@@ -17,7 +17,7 @@ def read_text(path: Path, name: ErrorName, remedy: str = "") -> str:
     except OSError as error:
         problem = error.strerror or str(error)
     except UnicodeDecodeError as error:
-        problem = f"it is not UTF-8 text (byte {error.start}), so tracegrad would refuse it too"
+        problem = f"it is not UTF-8 text (byte {error.start})"
         remedy = "Save the file as UTF-8."
     raise CommandFailed(name, f"cannot read {str(path)!r}: {problem}", remedy=remedy)
 

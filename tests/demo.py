@@ -1,22 +1,27 @@
-"""`make demo`: export two cohorts from a throwaway Kitaru server."""
+"""`make demo`: export two cohorts from a throwaway Kitaru server, then try it in a shell."""
 
+import os
 import shutil
 import subprocess
 import sys
 from itertools import cycle, islice, product
+from pathlib import Path
 
 from fixtures import chat_cohort as chats
 from fixtures import support_cohort as data
+from tests.harness import tracegrad
 from tests.harness.postgres import postgres
 from tests.harness.programs import ROOT
 from tests.harness.seed import Agent, add_evaluator
 from tests.harness.server import kitaru_server
 from tests.harness.sessions import agent_run
 
+DEMO = ROOT / "demo"
+
 
 def load_support_cohort(server, name="support-production"):
     """Return the agent, its judge's version id and the cohort."""
-    agent = Agent(server, f"{name}-agent")
+    agent = Agent(server, name.removesuffix("-production"))
     _, [judge] = add_evaluator(server, f"{name}-judge")
     members = []
 
@@ -49,7 +54,7 @@ def load_support_cohort(server, name="support-production"):
 
 def load_chat_cohort(server, name="chat-production", count=24):
     """Each customer gets another rendering of the prompt."""
-    agent = Agent(server, f"{name}-agent")
+    agent = Agent(server, name.removesuffix("-production"))
     members = []
     for index, (plan, ending) in enumerate(
         islice(cycle(product(chats.PLANS, chats.ENDINGS)), count)
@@ -62,21 +67,36 @@ def load_chat_cohort(server, name="chat-production", count=24):
     return agent.add_cohort(members, name)
 
 
-CHAT_EXPORT = "export --cohort chat-production --evaluation quality -o snap"
 CHAT_STEPS = (
-    CHAT_EXPORT,
+    "export --cohort chat-production --evaluation quality --with-tools -o snap",
     "init snap",
-    f"{CHAT_EXPORT} --refresh --template prompt.md --manifest manifest.json --with-tools",
+    "export --refresh",
     "show snap 2",
 )
+WELCOME = """
+This shell is in demo/try, and is logged in to the demo's server. Start with:
+  kitaru2tracegrad list
+{tracegrad}`exit` stops the server."""
+STAND_IN = "tracegrad is not installed, so a stand-in that asks no model takes its place.\n"
+
+
+def open_shell(server, command):
+    """Run `command` where the quick start works as the README has it."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    is_installed = shutil.which("tracegrad", path=path)
+    if not is_installed:
+        path = tracegrad.install(DEMO / "bin", path)
+    print(WELCOME.format(tracegrad="" if is_installed else STAND_IN), file=sys.stderr)
+    environment = server.environment() | {"PATH": path}
+    subprocess.run(command, cwd=DEMO / "try", env=environment, check=False)
 
 
 def main():
     print("Starting PostgreSQL and Kitaru on loopback", file=sys.stderr)
-    chat = ROOT / "demo/chat"
-    for folder in (ROOT / "demo/snap", chat):
-        shutil.rmtree(folder, ignore_errors=True)
-    chat.mkdir(parents=True)
+    for folder in ("snap", "chat", "try", "bin"):
+        shutil.rmtree(DEMO / folder, ignore_errors=True)
+    for folder in ("chat", "try"):
+        (DEMO / folder).mkdir(parents=True)
     with postgres() as port, kitaru_server(port) as server:
 
         def run(words, cwd):
@@ -90,7 +110,9 @@ def main():
         print("\nA chat agent with tools, whose prompt is a template:", file=sys.stderr)
         print("\n$ cd demo/chat", file=sys.stderr)
         for step in CHAT_STEPS:
-            run(step, chat)
+            run(step, DEMO / "chat")
+        if sys.argv[1:] or sys.stdin.isatty():
+            open_shell(server, sys.argv[1:] or [os.environ.get("SHELL", "sh")])
     print("\nThe servers are stopped. To go on, first run: . .venv/bin/activate", file=sys.stderr)
 
 

@@ -46,8 +46,3 @@ def prompts(summary: Summary) -> list[str]:
         "its renderings share one batch, and `init` drafts that file."
     )
     return lines + wrap(varies if summary.prompt_varies else "")
-
-
-def needs_template(summary: Summary) -> bool:
-    """Whether `init` would draft a template, so that the next step is that and not a run."""
-    return summary.prompt_varies
