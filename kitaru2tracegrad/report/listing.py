@@ -27,8 +27,11 @@ NO_JUDGE = (
 def server(
     cohorts: Sequence[CohortListing], agents: Sequence[Agent], flags: Sequence[str]
 ) -> list[str]:
-    lines = _cohorts(cohorts, flags) if cohorts else ["There are no cohorts."]
-    return [*lines, "", *_agents(agents, flags)] if agents else lines
+    """The agents without a cohort, and the cohorts. The last line is the likeliest next command."""
+    of_agents = _agents(agents, flags) if agents else []
+    if not cohorts:
+        return ["There are no cohorts.", *of_agents]
+    return [*of_agents, *([""] if agents else []), *_cohorts(cohorts, flags)]
 
 
 def _cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:

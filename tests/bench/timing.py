@@ -18,6 +18,8 @@ from tests.harness.proxy import proxy_for
 HERE = Path(__file__).parent
 # The baseline is slow, and far enough behind that a few runs settle the ratio.
 BASELINE_RUNS = 3
+# A tracegrad that does nothing but leave the sign of a finished run.
+IDLE_TRACEGRAD = '#!/bin/sh\n[ "$1" = trends ] || : > .tracegrad/runs/run-0001/proposal.json\n'
 # A child's peak memory starts at its parent's, so a small process does the measuring.
 MEASURE = """\
 import os, sys, time
@@ -63,7 +65,7 @@ class Bench:
         subprocess.run([self.bin / "pip", "install", "--quiet", ROOT], check=True)
         stand_in = self.scratch / "stand-ins/tracegrad"
         stand_in.parent.mkdir()
-        stand_in.write_text("#!/bin/sh\n")
+        stand_in.write_text(IDLE_TRACEGRAD)
         stand_in.chmod(0o755)
         self.path = f"{stand_in.parent}{os.pathsep}{os.environ['PATH']}"
         self.url = server.url
