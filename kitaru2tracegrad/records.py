@@ -13,6 +13,8 @@ Verdict = Literal["acceptable", "uncertain", "problematic"]
 
 @dataclass(frozen=True, slots=True)
 class CohortListing:
+    """A cohort as `list` shows it. `agent` is a name, or the id of a deleted agent."""
+
     name: str
     agent: str
     latest_version: int
@@ -54,7 +56,26 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
+class Scope:
+    """The sessions that a command looks at: a cohort version, a window, or a window of a cohort.
+
+    `name` is the cohort version's label, or else the agent's name.
+    """
+
+    name: str
+    agent_id: str
+    cohort: CohortVersion | None
+    window: Window | None
+
+    @property
+    def label(self) -> str:
+        return self.window.label(self.name) if self.window else self.name
+
+
+@dataclass(frozen=True, slots=True)
 class Session:
+    """One run of an agent, without its nodes."""
+
     id: str
     number: int
     status: str
@@ -103,7 +124,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """`rationale_hash` stands for the explanation, and is None where that is blank."""
+    """A judge's result. `rationale_hash` stands for its explanation, unless that is blank."""
 
     id: str
     session_id: str

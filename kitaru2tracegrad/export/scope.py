@@ -1,34 +1,26 @@
-"""The sessions that a command looks at: a cohort version, a window, or a window of a cohort."""
+"""Finding the scope that the flags name, and fetching its sessions, evaluations and reviews.
+
+A request costs the server far more than a row does. So the evaluations of a large scope are read
+in bulk, beside the sessions, and those of other sessions are thrown away.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from kitaru2tracegrad.records import CohortVersion, Evaluation, Note, Review, Session, Window
-from kitaru2tracegrad.source import cohorts, windows
+from kitaru2tracegrad.records import Evaluation, Note, Review, Session, Window
+from kitaru2tracegrad.records import Scope as Scope
+from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.evaluations import Evaluations
 from kitaru2tracegrad.source.reviews import Reviews
+from kitaru2tracegrad.source.sessions import session_pages
 
 # Up to this many sessions, asking for their evaluations by id takes only a few requests.
 FEW_SESSIONS = 300
 # Past this many rows for each session and name, a bulk listing costs more than asking by id.
 BULK_ROWS_PER_SESSION = 2
-
-
-@dataclass(frozen=True)
-class Scope:
-    """`name` is the cohort version's label, or else the agent's name."""
-
-    name: str
-    agent_id: str
-    cohort: CohortVersion | None
-    window: Window | None
-
-    @property
-    def label(self) -> str:
-        return self.window.label(self.name) if self.window else self.name
 
 
 @dataclass(frozen=True)
@@ -83,13 +75,6 @@ async def contents(
     notes = await reviews.notes({each.session_id for each in reviewed})
     sessions.sort(key=lambda session: (session.number, session.id))
     return Contents(sessions, rows, reviewed, notes)
-
-
-def session_pages(server: Connection, scope: Scope) -> AsyncIterator[list[Session]]:
-    if scope.window:
-        return windows.session_pages(server, scope.window, scope.agent_id, scope.cohort)
-    assert scope.cohort
-    return cohorts.session_pages(server, scope.cohort)
 
 
 async def _in_bulk(

@@ -1,26 +1,27 @@
 """What `list` finds on a server: its cohorts and agents, or the judges of a cohort or a window.
 
-Kitaru cannot count. It sends every row, and takes about a second for 8,000 sessions or
-evaluations. So a very large window is judged by a sample, and the survey says that it is one.
+Kitaru cannot count: it must send every row, which for a very large window takes as long as an
+export does. Such a window is described by a sample, and the survey says that it is one.
 """
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import get_args
 
-from kitaru2tracegrad.export.scope import Scope, resolve, session_pages
-from kitaru2tracegrad.records import CohortListing, Review, Session, Verdict, Window
+from kitaru2tracegrad.export.scope import resolve
+from kitaru2tracegrad.records import CohortListing, Scope, Session, Verdict, Window
 from kitaru2tracegrad.scores.coverage import Coverage, Tally, kind_of
 from kitaru2tracegrad.scores.judge import latest_scores
-from kitaru2tracegrad.source import cohorts, windows
+from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.access import Access
 from kitaru2tracegrad.source.connection import Connection, connect
 from kitaru2tracegrad.source.evaluations import Evaluations
 from kitaru2tracegrad.source.filters import in_batches, side_by_side, that
 from kitaru2tracegrad.source.reviews import Reviews
+from kitaru2tracegrad.source.sessions import newest
 
 # A window of up to this many sessions is read whole. Of a larger one, the newest evaluated are.
 WHOLE_WINDOW, SAMPLE = 10_000, 2_000
@@ -68,12 +69,12 @@ async def survey_server(
     """The cohorts, and the agents that have none, the most recently active first."""
     recent = Window(datetime.now(UTC) - timedelta(days=RECENT_DAYS), None, None)
 
-    async def activity(agent_id: str) -> list[Agent]:
-        found = await windows.newest(server, recent, agent_id, None, RECENT_COUNTED + 1)
-        last = found or await windows.newest(server, Window(None, None, None), agent_id, None, 1)
+    async def activity(agent_id: str) -> Agent:
+        ever = Scope(names[agent_id], agent_id, None, None)
+        found = await newest(server, replace(ever, window=recent), RECENT_COUNTED + 1)
+        last = found or await newest(server, ever, 1)
         started = max((each.started or "" for each in last), default=None)
-        count = min(len(found), RECENT_COUNTED)
-        return [Agent(names[agent_id], count, len(found) > count, started)]
+        return Agent(ever.name, len(found[:RECENT_COUNTED]), len(found) > RECENT_COUNTED, started)
 
     async with connect(access) as server:
         names = await cohorts.agent_names(server)
@@ -93,10 +94,13 @@ async def survey_scope(
         versions = await cohorts.list_versions(server, version.cohort_id) if version else []
         server.settle_jobs()
         reviews = await Reviews(server).verdicts(scope.agent_id)
-        sessions, members, is_sample = await _sessions(server, scope, reviews)
+        worst_last = sorted(reviews, key=lambda each: get_args(Verdict).index(each.verdict))
+        worst = {each.session_id: each.verdict for each in worst_last}
+        limit = WHOLE_WINDOW if window else sys.maxsize
+        sessions = members = await newest(server, scope, limit + 1)
+        if is_sample := len(sessions) > limit:
+            sessions, members = await _large_window(server, scope, worst)
         evaluations = await _judges(Evaluations(server, kind_of), sessions)
-    worst_last = sorted(reviews, key=lambda each: get_args(Verdict).index(each.verdict))
-    worst = {each.session_id: each.verdict for each in worst_last}
     return Survey(
         scope=scope.label,
         cohort=version.cohort_name if version else None,
@@ -109,21 +113,16 @@ async def survey_scope(
     )
 
 
-async def _sessions(
-    server: Connection, scope: Scope, reviews: Sequence[Review]
-) -> tuple[list[Session], list[Session], bool]:
-    """The sessions to tally, some that include every reviewed one, and whether it is a sample."""
-    if scope.window is None:
-        whole = [each async for page in session_pages(server, scope) for each in page]
-        return whole, whole, False
-    newest = partial(windows.newest, server, scope.window, scope.agent_id, scope.cohort)
-    whole = await newest(WHOLE_WINDOW + 1)
-    if len(whole) <= WHOLE_WINDOW:
-        return whole, whole, False
-    sample = await newest(SAMPLE, that("has_evaluation", "eq", True))
-    reviewed = sorted({each.session_id for each in reviews})
-    members = await in_batches(lambda ids: newest(len(ids), that("id", "in", ids)), reviewed)
-    return sample, members, True
+async def _large_window(
+    server: Connection, scope: Scope, reviewed: Iterable[str]
+) -> tuple[list[Session], list[Session]]:
+    """A sample of the window's evaluated sessions, and those of `reviewed` that lie in it."""
+
+    async def members(ids: list[str]) -> list[Session]:
+        return await newest(server, scope, len(ids), that("id", "in", ids))
+
+    sample = await newest(server, scope, SAMPLE, that("has_evaluation", "eq", True))
+    return sample, await in_batches(members, sorted(reviewed))
 
 
 async def _judges(evaluations: Evaluations, sessions: Sequence[Session]) -> list[Coverage]:

@@ -15,7 +15,7 @@ from kitaru2tracegrad.scores.coverage import Coverage, recommend
 from kitaru2tracegrad.scores.identity import MANUAL
 
 VERSIONS_LISTED = 10
-LABELS_WIDTH = 32
+TITLES = ("EVALUATION", "JUDGE", "TYPE", "RESULTS", "COVERAGE", "EXPLAINED", "EXPORTABLE")
 UNKNOWN_DIRECTION = "nothing shows which end is better"
 NOTHING_YET = "Run an evaluator on it first, or review some sessions in Kitaru."
 NO_JUDGE = (
@@ -132,25 +132,19 @@ def _versions(survey: Survey) -> list[str]:
 
 
 def _evaluations(survey: Survey) -> list[str]:
-    """The table of judges. It is laid out twice, since only a terminal may show their labels."""
-    titles = ("EVALUATION", "JUDGE", "TYPE", "RESULTS", "COVERAGE", "EXPLAINED", "EXPORTABLE")
-    total = survey.sessions or survey.sampled or 0
-
-    def laid_out(*, with_labels: bool) -> list[str]:
-        rows = [_row(each, total, with_labels) for each in survey.evaluations]
-        return _titled([(*titles, "NOTE"), *rows], right=[4, 5, 6])
-
-    shown, logged = laid_out(with_labels=True), laid_out(with_labels=False)
-    lines = [
-        log if log == text else Private(text, log) for text, log in zip(shown, logged, strict=True)
-    ]
-    title = [f"Evaluations of {survey.scope}:"]
+    """The table of judges. Their labels follow it, as recorded text that only a terminal shows."""
+    lines = [f"Evaluations of {survey.scope}:"]
     if survey.sampled:
-        title = wrap(
+        lines = wrap(
             f"{survey.scope} has over {WHOLE_WINDOW:,} sessions, so this table is of a sample: the"
             f" newest {survey.sampled:,} that have an evaluation. A shorter window is read whole."
         )
-    return [*title, *lines, ""]
+    rows = [_row(each, survey.sessions or survey.sampled or 0) for each in survey.evaluations]
+    lines += _titled([(*TITLES, "NOTE"), *rows], right=[4, 5, 6])
+    for each in survey.evaluations:
+        if each.labels:
+            lines.append(Private(f"Labels of {each.evaluation}: {', '.join(each.labels)}"))
+    return [*lines, ""]
 
 
 def _titled(rows: Sequence[Sequence[object]], right: Sequence[int]) -> list[str]:
@@ -158,12 +152,12 @@ def _titled(rows: Sequence[Sequence[object]], right: Sequence[int]) -> list[str]
     return [Heading(header), *lines]
 
 
-def _row(judge: Coverage, sessions: int, with_labels: bool) -> tuple[object, ...]:
+def _row(judge: Coverage, sessions: int) -> tuple[object, ...]:
     return (
         judge.evaluation,
         judge.judge,
         ",".join(judge.data_types),
-        _results(judge, with_labels),
+        _results(judge),
         f"{judge.sessions}/{sessions} ({100 * judge.sessions // sessions}%)",
         judge.explained,
         judge.exportable,
@@ -171,17 +165,15 @@ def _row(judge: Coverage, sessions: int, with_labels: bool) -> tuple[object, ...
     )
 
 
-def _results(judge: Coverage, with_labels: bool) -> str:
+def _results(judge: Coverage) -> str:
     ends = dict.fromkeys(
         str(bool(end)).lower() if judge.data_types == ["bool"] else f"{end:g}"
         for end in (judge.lowest, judge.highest)
         if end is not None
     )
-    labels = "free text" if judge.labels is None else ", ".join(judge.labels)
-    if judge.labels and not with_labels:
-        labels = count_of(len(judge.labels), "label")
-    labels = labels if len(labels) <= LABELS_WIDTH else f"{labels[: LABELS_WIDTH - 1]}…"
-    return "; ".join(filter(None, [" to ".join(ends), labels]))
+    labels = count_of(len(judge.labels), "label") if judge.labels else ""
+    parts = [" to ".join(ends), "free text" if judge.labels is None else labels]
+    return "; ".join(filter(None, parts))
 
 
 def _note(judge: Coverage) -> str:

@@ -1,18 +1,15 @@
-"""Finding an agent or a cohort version, and listing a version's sessions whole."""
+"""Finding what the user named: an agent, a tag or a cohort version."""
 
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 
-from kitaru2tracegrad.errors import CommandFailed, ServerError, UserError
+from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.phrases import shell_words, suggest
-from kitaru2tracegrad.records import CohortListing, CohortVersion, Session
+from kitaru2tracegrad.records import CohortListing, CohortVersion
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
-from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, GaveUp, Paging
+from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.filters import where
-
-# Before 0.27 a listing may carry each session's payloads.
-PAGE_SIZE_WITH_PAYLOADS = 200
 
 
 async def find_named(server: Connection, kind: str, wanted: str) -> wire.Named:
@@ -56,15 +53,9 @@ async def resolve(server: Connection, reference: str, agent: str | None) -> Coho
         matches = matches or [each for each in versions if each.display_version == wanted]
     if not matches:
         numbers = ", ".join(str(each.version) for each in versions[:10])
-        remedy = (
-            f"Choose one of its versions: {numbers}."
-            if versions
-            else "Add sessions to it in Kitaru."
-        )
-        lacks = f"version {wanted}" if versions else "versions"
-        raise CommandFailed(
-            UserError.COHORT_NOT_FOUND, f"the cohort {name} has no {lacks}", remedy=remedy
-        )
+        message = f"the cohort {name} has no {f'version {wanted}' if versions else 'versions'}"
+        remedy = f"Choose one of its versions: {numbers}." if versions else "Add sessions to it."
+        raise CommandFailed(UserError.COHORT_NOT_FOUND, message, remedy=remedy)
     return _record(cohort, matches[0])
 
 
@@ -72,48 +63,6 @@ async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortV
     """The cohort's versions, newest first. Its own `latest_version` can name a deleted one."""
     versions = await server.rows(f"/cohorts/{cohort_id}/versions", wire.Page[wire.CohortVersion])
     return sorted(versions, key=lambda each: -each.version)
-
-
-async def matching_sessions(
-    server: Connection, params: dict[str, str], page_size: int = MAX_PAGE_SIZE
-) -> AsyncIterator[list[Session]]:
-    """The sessions that fit a filter, newest first.
-
-    No listing gets past a session that Kitaru cannot put into JSON, so the error says where it is.
-    """
-    largest = MAX_PAGE_SIZE if server.release >= (0, 27) else PAGE_SIZE_WITH_PAYLOADS
-    paging = Paging(min(page_size, largest))
-    place = "at its start"
-    try:
-        async for page in server.pages("/sessions", wire.Page[wire.Session], params, paging):
-            if page:
-                place = f"after session {page[-1].number} ({page[-1].id})"
-            yield [row.record() for row in page]
-    except GaveUp as crash:
-        if crash.status != 500:
-            raise
-        raise CommandFailed(
-            crash.error,
-            crash.message,
-            f"The listing, newest first, fails {place}.",
-            remedy="Check the server's log. If the next session has metadata nested past 250 "
-            "levels, leave it out with `--since` or `--until`, or delete it in Kitaru.",
-        ) from None
-
-
-async def session_pages(server: Connection, version: CohortVersion) -> AsyncIterator[list[Session]]:
-    """The version's sessions. Ends in `incomplete-cohort` unless they match its count."""
-    # A session does not name its cohorts. With the agent in the filter, a wrong reply shows.
-    members = where(cohort_version_id=version.id, agent_id=version.agent_id)
-    listed = 0
-    async for page in matching_sessions(server, members):
-        listed += len(page)
-        if listed > version.session_count:
-            break
-        yield page
-    if listed != version.session_count:
-        message = f"the version has {version.session_count:,} sessions, but {listed:,} were listed"
-        raise CommandFailed(ServerError.INCOMPLETE_COHORT, message)
 
 
 async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersion | None:

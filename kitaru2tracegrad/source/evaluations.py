@@ -1,6 +1,5 @@
 """Evaluations, by session or in bulk, each with its evaluator's parameters."""
 
-import asyncio
 import sys
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
@@ -13,7 +12,7 @@ from kitaru2tracegrad.records import DataType, Evaluation, Session
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.client import ServerRefusal
 from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
-from kitaru2tracegrad.source.filters import in_batches, where
+from kitaru2tracegrad.source.filters import in_batches, side_by_side, where
 from kitaru2tracegrad.tracegrad.contract import text_hash
 
 
@@ -51,7 +50,7 @@ class TaskSpec(wire.Reply):
 
 
 class Evaluations:
-    """`keep_text` gets each explanation, as the records hold only its hash."""
+    """Reads evaluations. `keep_text` gets each explanation, and a record holds what it returns."""
 
     def __init__(self, server: Connection, keep_text: Callable[[str], str] = text_hash) -> None:
         self._keep_text = keep_text
@@ -70,7 +69,10 @@ class Evaluations:
     async def pages(
         self, names: Sequence[str] | None, size: int = MAX_PAGE_SIZE, **owner: str | list[str]
     ) -> AsyncGenerator[list[Evaluation], None]:
-        """Newest first. The rows may lack their parameters until they go through `with_params`."""
+        """The evaluations of an agent, a cohort or some sessions, newest first.
+
+        The rows may lack their parameters until they go through `with_params`.
+        """
         conditions = where(**owner) if names is None else where(**owner, name=list(names))
         shape = wire.Page[EvaluationRow]
         async for page in self._server.pages("/evaluations", shape, conditions, Paging(size)):
@@ -78,13 +80,15 @@ class Evaluations:
 
     async def newest(self, agent_id: str, name: str | None, count: int) -> list[Evaluation]:
         """The agent's `count` newest evaluations of one name, or of every name."""
-        async with aclosing(
-            self.pages([name] if name else None, count, agent_id=agent_id)
-        ) as pages:
+        names = [name] if name else None
+        async with aclosing(self.pages(names, count, agent_id=agent_id)) as pages:
             return await anext(pages)
 
     async def with_params(self, rows: list[Evaluation]) -> list[Evaluation]:
-        """On older servers only a row's task knows the parameters, or a deleted evaluator."""
+        """The rows with their evaluator's version id and parameters filled in.
+
+        On older servers, only the task that wrote a row knows these.
+        """
 
         async def batch(ids: list[str]) -> list[Task]:
             return await self._server.rows("/tasks", wire.Page[Task], where(id=ids))
@@ -95,20 +99,18 @@ class Evaluations:
             if row.task_id and None in (row.evaluator_params, row.evaluator_version_id)
         }
         tasks = {task.id: task for task in await in_batches(batch, sorted(unknown))}
-        # A job runs an evaluator version with one set of parameters, so one task tells.
-        runs: dict[tuple[str, str | None], asyncio.Task[dict[str, Any] | None]] = {}
-        run_of = {}
-        async with asyncio.TaskGroup() as group:
-            for row in rows:
-                if task := tasks.get(row.task_id or ""):
-                    run = (task.job_id, row.evaluator_version_id or task.plugin_version_id)
-                    if run not in runs:
-                        runs[run] = group.create_task(self._task_params(task.id))
-                    run_of[row.id] = run
+        # A run is a job and an evaluator version. It has one set of parameters, so one task tells.
+        run_of, task_of = {}, {}
+        for row in rows:
+            if task := tasks.get(row.task_id or ""):
+                run_of[row.id] = (task.job_id, row.evaluator_version_id or task.plugin_version_id)
+                task_of[run_of[row.id]] = task.id
+        found = await side_by_side(self._task_params, task_of.values())
+        params_of = dict(zip(task_of, found, strict=True))
 
         def completed(row: Evaluation) -> Evaluation:
             _, version_id = run = run_of[row.id]
-            params = row.evaluator_params or runs[run].result()
+            params = row.evaluator_params or params_of[run]
             return replace(row, evaluator_version_id=version_id, evaluator_params=params)
 
         return [completed(row) if row.id in run_of else row for row in rows]
@@ -126,11 +128,13 @@ class Evaluations:
 
     def _record(self, row: EvaluationRow) -> Evaluation:
         fields = dict(vars(row))
+        # Thousands of rows share these strings, so one copy of each saves memory.
         for repeated in ("name", "evaluator_name", "evaluator_version_id"):
             fields[repeated] = fields[repeated] and sys.intern(fields[repeated])
         return Evaluation(rationale_hash=self._keep(fields.pop("explanation")), **fields)
 
     def _keep(self, explanation: str | None) -> str | None:
+        """What stands for an explanation. None if it is blank, or is not valid Unicode."""
         try:
             return self._keep_text(explanation) if explanation and explanation.strip() else None
         except UnicodeEncodeError:

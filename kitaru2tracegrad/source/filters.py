@@ -10,8 +10,8 @@ MAX_VALUES = 100
 
 Condition = dict[str, Any]
 KeyT = TypeVar("KeyT")
-RowT = TypeVar("RowT")
-Ask = Callable[[KeyT], Coroutine[Any, Any, list[RowT]]]
+ReplyT = TypeVar("ReplyT")
+Ask = Callable[[KeyT], Coroutine[Any, Any, ReplyT]]
 
 
 def that(field: str, op: str, value: object) -> Condition:
@@ -25,14 +25,14 @@ def where(*conditions: Condition, **equal: str | list[str]) -> dict[str, str]:
     return {"filter": orjson.dumps({"and": tests} if len(tests) > 1 else tests[0]).decode()}
 
 
-async def in_batches(ask: Ask[list[str], RowT], ids: list[str]) -> list[RowT]:
+async def in_batches(ask: Ask[list[str], list[ReplyT]], ids: list[str]) -> list[ReplyT]:
     """The rows of all `ids`, asked for in batches of as many as a filter takes."""
-    starts = range(0, len(ids), MAX_VALUES)
-    return await side_by_side(ask, (ids[at : at + MAX_VALUES] for at in starts))
+    batches = (ids[at : at + MAX_VALUES] for at in range(0, len(ids), MAX_VALUES))
+    return [row for rows in await side_by_side(ask, batches) for row in rows]
 
 
-async def side_by_side(ask: Ask[KeyT, RowT], keys: Iterable[KeyT]) -> list[RowT]:
-    """The rows that `ask` gives for each key, in the keys' order."""
+async def side_by_side(ask: Ask[KeyT, ReplyT], keys: Iterable[KeyT]) -> list[ReplyT]:
+    """What `ask` gives for each key, in the keys' order. A failure cancels the other requests."""
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(ask(key)) for key in keys]
-    return [row for task in tasks for row in task.result()]
+    return [task.result() for task in tasks]

@@ -65,8 +65,8 @@ class Reviews:
                 failure.evidence += ("It refused to list the investigations, which hold reviews.",)
             raise
         # An investigation without verdicts matters only for the questions that notes answer.
-        wanted = [each for each in found if each.completed_sessions or self._keep_text]
-        return await side_by_side(self._verdicts_in, [each.id for each in wanted])
+        wanted = [each.id for each in found if each.completed_sessions or self._keep_text]
+        return [each for some in await side_by_side(self._verdicts_in, wanted) for each in some]
 
     async def notes(self, session_ids: Iterable[str]) -> list[Note]:
         """These sessions' notes, oldest first. Call `verdicts` first, which finds the questions."""

@@ -1,4 +1,8 @@
-"""The fields that we use of Kitaru's replies, in both wire dialects."""
+"""The fields that we use of Kitaru's replies.
+
+Nodes come in two forms, or dialects: Kitaru 0.27 names a node's parents by id, and earlier
+releases do so by index. Both turn into the same `records.Node`.
+"""
 
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -18,9 +22,11 @@ from pydantic import (
 
 from kitaru2tracegrad import records
 
+# The kinds of link that name a further parent.
 ANCESTRY_LINKS = ("parent", "source_parent")
 # A reply with none of these is not from another release of Kitaru, but from something else.
 KEYS_OF_KITARU = frozenset({"id", "items", "nodes", "task_id"})
+# Sorts a node without a start after all the others.
 NEVER = datetime.max.replace(tzinfo=UTC)
 
 # A recorder's "no time" is the first or the last day of the calendar, which Kitaru's database
@@ -114,6 +120,8 @@ _COPIED: dict[str, Any] = {
 
 
 class NodeFields(create_model("Copied", __base__=Row, **_COPIED)):  # type: ignore[misc]
+    """What the two dialects share."""
+
     node_type: records.NodeType
 
     def _record(self, key: str, parents: list[str], order: tuple[Any, ...]) -> records.Node:
