@@ -4,16 +4,17 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kitaru2tracegrad.export import scope as scopes
 from kitaru2tracegrad.export.cache import ReadingCache
 from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.journal import Journal
 from kitaru2tracegrad.export.outcomes import Outcomes
 from kitaru2tracegrad.export.progress import Progress
 from kitaru2tracegrad.export.readings import Readings
+from kitaru2tracegrad.export.scope import resolve
 from kitaru2tracegrad.export.scoring import Scoring, score_scope
 from kitaru2tracegrad.export.stall import Causes, causes_of_stall
 from kitaru2tracegrad.mapping import MAPPING_VERSION
+from kitaru2tracegrad.records import Scope
 from kitaru2tracegrad.snapshot.format import Provenance, ServerFacts
 from kitaru2tracegrad.snapshot.read import Snapshot
 from kitaru2tracegrad.snapshot.write import Outcome, PromptChoice
@@ -44,7 +45,7 @@ def fetch(
 
     async def run() -> Fetched:
         async with connect(access, progress.note) as server:
-            scope = await scopes.resolve(server, selection.cohort, selection.agent, inputs.window)
+            scope = await resolve(server, selection.cohort, selection.agent, inputs.window)
             scoring = await score_scope(server, scope, inputs, journal)
             new = [s for s in scoring.sessions if not ledger or s.id not in ledger.session_ids]
             available = new[-selection.limit :] if selection.limit else new
@@ -67,7 +68,7 @@ def fetch(
 
 def _provenance(
     server: Connection,
-    scope: scopes.Scope,
+    scope: Scope,
     inputs: Inputs,
     scoring: Scoring,
     available: int,
