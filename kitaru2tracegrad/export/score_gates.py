@@ -2,45 +2,70 @@
 
 from pathlib import Path
 
-from kitaru2tracegrad.errors import CommandFailed, UserError
+from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
 from kitaru2tracegrad.export.inputs import Inputs
-from kitaru2tracegrad.scores.direction import BUILT_IN, BUILT_IN_PREFIX, doubt_of_names
 from kitaru2tracegrad.scores.identity import require_same_judge
-from kitaru2tracegrad.scores.stored import ScoreRule
+from kitaru2tracegrad.scores.skew import skewed_by_rationales, skewed_by_scale
+from kitaru2tracegrad.scores.stored import ScoreFacts, ScoreRule
+from kitaru2tracegrad.scores.virtues import is_plain_virtue
 from kitaru2tracegrad.snapshot.format import Fingerprint
+
+# Snapshots before this version took a number for a quality unless its name sounded like harm.
+FIRST_FORMAT_WITH_KNOWN_DIRECTION = 3
 
 
 def check_reused_scores(made: Fingerprint, inputs: Inputs, folder: Path) -> None:
     _require_known_direction(made, folder)
     check_evaluation(inputs)
-    check_judge(inputs, made.judge_fingerprint, made.score_rule)
+    check_scores(inputs, made.judge_fingerprint, made.score_rule, made.score_facts or ScoreFacts())
 
 
 def check_evaluation(inputs: Inputs) -> None:
+    """Refuse another evaluation than the ledger's. This needs nothing from the server."""
     if inputs.ledger:
         inputs.ledger.check_evaluation(inputs.selection.evaluation_name)
 
 
-def check_judge(inputs: Inputs, fingerprint: str, rule: ScoreRule) -> None:
-    """Apart from the rest, so that a conflict is refused before any nodes are fetched."""
+def check_scores(inputs: Inputs, fingerprint: str, rule: ScoreRule, facts: ScoreFacts) -> None:
+    """Refuse another judge than the ledger's or the manifest's, and a batch that is skewed."""
     if inputs.ledger:
-        inputs.ledger.check_judge(fingerprint, rule)
+        inputs.ledger.check_judge(fingerprint)
     if manifest := inputs.manifest:
         change = f'To change for good, set "judge_fingerprint": "{fingerprint}".'
-        require_same_judge(manifest.judge_fingerprint, fingerprint, rule, manifest.path, change)
+        require_same_judge(manifest.judge_fingerprint, fingerprint, manifest.path, change)
+    for name, each in rule.by_criterion(inputs.selection.evaluation_name).items():
+        if not each.scale and skewed_by_scale(each.outside, each.results):
+            rest = f"The rest have a mean score of {facts.judged_mean:.2f}." if facts.judged else ""
+            raise CommandFailed(
+                BatchError.BATCH_SKEWED,
+                f"{each.outside:,} of {each.results:,} scores of {name} lie outside a scale that "
+                "is not declared",
+                *filter(None, [rest, each.advice and f"{each.advice}."]),
+                remedy="Declare the judge's scale with `--scale`, worst first.",
+            )
+    if skewed_by_rationales(facts, inputs.max_skew):
+        raise CommandFailed(
+            BatchError.BATCH_SKEWED,
+            f"{facts.unexplained:,} of {facts.judged:,} judged sessions have a rationale that is "
+            "missing, or too short for tracegrad",
+            f"The mean score is {facts.judged_mean:.2f} with them and {facts.explained_mean:.2f} "
+            f"without, and --max-skew is {inputs.max_skew:g}.",
+            remedy="Add `--label-rationales`, which keeps them in the batch.",
+        )
 
 
 def _require_known_direction(made: Fingerprint, folder: Path) -> None:
-    """Format 1 took any number from 0 to 1 for a quality. Only its names can tell against that."""
-    if made.format_version > 1 or made.score_rule.source != "score":
-        return
-    evaluator = made.judge_fingerprint.partition("@")[0]
-    doubt = doubt_of_names(made.evaluation_name, evaluator)
-    if why := BUILT_IN if evaluator.startswith(BUILT_IN_PREFIX) else doubt and doubt.why:
+    """Refuse to reuse numbers whose direction an earlier release assumed.
+
+    Its snapshot does not say whether verdicts showed the direction, so only the name can tell.
+    """
+    rule, name = made.score_rule, made.evaluation_name
+    is_assumed = rule.source == "score" and not rule.scale and not is_plain_virtue(name)
+    if is_assumed and made.format_version < FIRST_FORMAT_WITH_KNOWN_DIRECTION:
         raise CommandFailed(
             UserError.SCORE_DIRECTION_UNKNOWN,
-            f"{folder} takes a high {made.evaluation_name} for good, which it may not be: {why}",
-            "--refresh --scale 1..0  if lower is better",
+            f"{folder} takes a high {name} for good, and nothing in it shows that this is so",
             "--refresh --scale 0..1  if higher is better",
+            "--refresh --scale 1..0  if lower is better",
             remedy="Add one of these. If the judge gives verdicts, `--refresh` alone may do.",
         )

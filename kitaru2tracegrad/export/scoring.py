@@ -1,6 +1,6 @@
-"""An export's judge, in the light of the ledger, and what it means when there is none."""
+"""Fetches a scope's evaluations and reviews, and has `scores/` turn them into scores."""
 
-from collections import Counter
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +8,18 @@ from typing import Any
 from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
 from kitaru2tracegrad.export.inputs import Inputs
 from kitaru2tracegrad.export.journal import Journal
-from kitaru2tracegrad.export.scope import Scope, contents
-from kitaru2tracegrad.export.score_gates import check_judge
+from kitaru2tracegrad.export.scope import Contents, contents
+from kitaru2tracegrad.export.score_gates import check_scores
 from kitaru2tracegrad.phrases import command, count_of, suggest
 from kitaru2tracegrad.reasons import Drop
-from kitaru2tracegrad.records import Session
-from kitaru2tracegrad.scores import identity, judge
-from kitaru2tracegrad.scores.scale import Verdicts
+from kitaru2tracegrad.records import Scope, Session
+from kitaru2tracegrad.scores import identity
+from kitaru2tracegrad.scores.judge import Criterion, Scores, latest_scores
+from kitaru2tracegrad.scores.rationale import Texts
+from kitaru2tracegrad.scores.scale import Scale, Verdicts
 from kitaru2tracegrad.scores.scored import Scored
-from kitaru2tracegrad.scores.stored import ScoreSource
-from kitaru2tracegrad.snapshot.ledger import Ledger
-from kitaru2tracegrad.snapshot.request import Selection
+from kitaru2tracegrad.scores.scorer import ScoreOptions, Scorer
+from kitaru2tracegrad.scores.stored import ScoreRule
 from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.evaluations import Evaluations
 
@@ -40,103 +41,103 @@ class Scoring:
 async def score_scope(
     server: Connection, scope: Scope, inputs: Inputs, journal: Journal
 ) -> Scoring:
-    """List the sessions and their scores. Whatever is wrong with the judge is refused here."""
-    selection, ledger = inputs.selection, inputs.ledger
-    evaluations = Evaluations(server, journal.put_text)
-    found = await contents(server, scope, evaluations, selection.evaluation_name)
-    if not found.evaluations:
-        raise await why_nothing_is_scored(scope, found.sessions, evaluations, selection, ledger)
-    scores = judge.latest_scores(found.evaluations)
-    ruling = choose_ruling(scores, selection, ledger)
-    check_judge(inputs, ruling.fingerprint, ruling.rule)
-
-    def score_of(session: Session) -> Scored | Drop:
-        scored = judge.score_session(session, scores.get(session.id, {}), ruling)
-        if isinstance(scored, Drop):
-            return scored
-        source = ScoreSource(kind="evaluation", id=scored.evaluation_id)
-        return Scored(scored.score, journal.get(scored.rationale_hash), (source,))
-
+    """List the sessions and score them. Whatever is wrong with the scores is refused here."""
+    asked, texts = inputs.selection, Texts(journal.put_text, journal.get)
+    evaluations = Evaluations(server, texts.keep)
+    keep_note = journal.put_text if asked.reviews else None
+    async with asyncio.TaskGroup() as group:
+        evaluator_ids = group.create_task(evaluations.evaluator_ids())
+        found = await contents(server, scope, evaluations, asked.criteria, keep_note)
+    if not asked.criteria and not found.reviews:
+        raise await _nothing_scored(None, scope, found, evaluations, inputs)
+    criteria = {}
+    for name in asked.criteria:
+        scores = latest_scores(row for row in found.evaluations if row.name == name)
+        if not scores or not (criterion := _criterion(name, scores, inputs, texts)):
+            raise await _nothing_scored(name, scope, found, evaluations, inputs)
+        criteria[name] = criterion
+    options = ScoreOptions(asked.combine, asked.reviews, asked.label_rationales)
+    scorer = Scorer(
+        found.sessions, [*criteria.values()], found.reviews, found.notes, texts, options
+    )
+    fingerprints = {name: each.fingerprint for name, each in criteria.items()}
+    fingerprint = identity.combined_fingerprint(fingerprints, asked.combine)
+    rule = ScoreRule.of_all({name: each.rule for name, each in criteria.items()}, asked.combine)
+    facts = scorer.facts
+    check_scores(inputs, fingerprint, rule, facts)
+    row = criteria[asked.evaluation_name].first_row if len(criteria) == 1 else None
     provenance = {
-        "evaluation_name": selection.evaluation_name,
-        "evaluator_id": await evaluations.evaluator_id(ruling.evaluator_name),
-        "evaluator_version": ruling.evaluator_version,
-        "judge_fingerprint": ruling.fingerprint,
-        "score_rule": ruling.rule,
+        "evaluation_name": asked.evaluation_name,
+        "evaluator_id": row and evaluator_ids.result().get(row.evaluator_name or ""),
+        "evaluator_version": row and row.evaluator_version,
+        "judge_fingerprint": fingerprint,
+        "score_rule": rule,
+        "score_facts": facts,
     }
-    return Scoring(found.sessions, score_of, provenance)
+    return Scoring(found.sessions, scorer.of, provenance)
 
 
-def choose_ruling(
-    scores: Mapping[str, judge.Scores], selection: Selection, ledger: Ledger | None
-) -> judge.Ruling:
-    """Finished sessions count too, as more scores show a scale more surely."""
-    name = selection.evaluation_name
-    evaluator, scale = selection.evaluators.get(name), selection.scales.get(name)
+def _criterion(name: str, scores: Scores, inputs: Inputs, texts: Texts) -> Criterion | None:
+    """Choose an evaluation's judge and scale, from the flags and then from the ledger.
+
+    None if the ledger's judge has scored nothing here. Finished sessions count too, as more scores
+    show a scale more surely.
+    """
+    asked, ledger = inputs.selection, inputs.ledger
+    prefix = f"{name}=" if len(asked.criteria) > 1 else ""
+    evaluator = asked.evaluators.get(name)
+    wanted, its_scale = identity.split_fingerprint(evaluator) if evaluator else (None, None)
+    scale = asked.scales.get(name, its_scale)
     if ledger and ledger.latest:
-        held, held_scale = identity.split_fingerprint(ledger.latest.judge_fingerprint)
-        wanted, its_scale = identity.split_fingerprint(evaluator) if evaluator else (None, None)
-        scale = scale or its_scale
-        new = [found for session, found in scores.items() if session not in ledger.session_ids]
-        # To rule for a successor makes it the ledger's conflict, and not a choice of two judges.
-        evaluator = _successor(held, wanted, new) or wanted
+        fingerprint = identity.criteria_of(ledger.latest.judge_fingerprint).get(prefix, "")
+        held, held_scale = identity.split_fingerprint(fingerprint)
+        new = (judges for session, judges in scores.items() if session not in ledger.session_ids)
+        wanted = identity.judge_after(held, wanted, new)
+        if wanted == held and not any(held in judges for judges in scores.values()):
+            return None
         # Tonight's rows can suggest another scale than last night's. Verdicts are safe to keep to.
         if not scale and held_scale == str(Verdicts()):
             scale = held_scale
-    return judge.decide(scores.values(), evaluator, scale)
+    # On a job's first night no judge is recorded yet, and a few manual scores must not stop it.
+    are_few = 2 * sum(identity.MANUAL in judges for judges in scores.values()) < len(scores)
+    people_correct = asked.reviews or bool(ledger and are_few)
+    declared = Scale.parse(scale) if scale else None
+    return Criterion(scores, wanted, declared, texts.crashes, prefix, people_correct=people_correct)
 
 
-def _successor(held: str, wanted: str | None, new: Sequence[judge.Scores]) -> str | None:
-    """The wanted judge that scored the most new sessions in place of the ledger's."""
-    counts = Counter(each for found in new if held not in found for each in found)
-    rivals = identity.candidates_of({held, *counts}, wanted) - {held}
-    return max(sorted(rivals), key=counts.__getitem__, default=None)
-
-
-async def why_nothing_is_scored(
-    scope: Scope,
-    sessions: Sequence[Session],
-    evaluations: Evaluations,
-    selection: Selection,
-    ledger: Ledger | None,
+async def _nothing_scored(
+    name: str | None, scope: Scope, found: Contents, evaluations: Evaluations, inputs: Inputs
 ) -> CommandFailed:
-    """A quiet night is `too-few-traces`. A name that may be mistyped is `evaluation-not-found`."""
-    name = selection.evaluation_name
-    if not sessions and not scope.window:
-        message = f"the cohort version {scope.label} is empty"
-        remedy = "Add sessions to it in Kitaru, or choose another version."
-        return CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=remedy)
-    if ledger and ledger.latest:  # The name is the ledger's, or the export would not have begun.
-        return _nothing_yet(scope, sessions, name)
-    if scope.window or ledger:
-        if await evaluations.newest(scope.agent_id, name, 1):
-            return _nothing_yet(scope, sessions, name)
-        others = await evaluations.newest(scope.agent_id, None, NAMES_SAMPLED)
-        if not others and (ledger or not sessions):
-            return _nothing_yet(scope, sessions, name)
-    else:
-        others = await evaluations.of(sessions[-NAMES_SAMPLED:])
-    listing = command("list", *_scope_flags(scope, selection))
-    return CommandFailed(
-        UserError.EVALUATION_NOT_FOUND,
-        f"no session of {scope.name} has an evaluation named {name}",
-        *suggest(name, {row.name for row in others}, "evaluations"),
-        remedy=f"See its evaluations with `{listing}`."
-        if others
-        else "Run an evaluator on it first.",
-    )
+    """The error for a scope in which no session has the evaluation `name`, or else a verdict.
 
-
-def _nothing_yet(scope: Scope, sessions: Sequence[Session], name: str) -> CommandFailed:
-    unscored = f"{count_of(len(sessions), 'session')}, and none with the evaluation {name} yet"
-    return CommandFailed(
-        BatchError.TOO_FEW_TRACES,
-        f"{scope.label} has {unscored if sessions else 'no sessions'}",
-        remedy="Wait for judged sessions" + (", or widen the window." if scope.window else "."),
-    )
-
-
-def _scope_flags(scope: Scope, selection: Selection) -> list[str | None]:
-    if scope.cohort:
-        return ["--cohort", scope.cohort.id if selection.agent else selection.cohort]
-    return ["--agent", selection.agent, "--since", selection.since]
+    If the name may be mistyped, it is `evaluation-not-found`. Otherwise a job with a ledger has
+    stalled, and any other export has too few traces.
+    """
+    sessions, ledger, asked = found.sessions, inputs.ledger, inputs.selection
+    rows = await evaluations.of(sessions[-NAMES_SAMPLED:])
+    is_known = bool(ledger and ledger.latest)  # The export began, so the name is the ledger's.
+    if (scope.window or ledger) and not is_known:
+        is_known = not name or bool(await evaluations.newest(scope.agent_id, name, 1))
+        rows = rows or await evaluations.newest(scope.agent_id, None, NAMES_SAMPLED)
+    wanted = f"the evaluation {name}" if name else "a person's verdict"
+    wanted += " from the ledger's judge" if ledger and ledger.latest and name else ""
+    has = f"{count_of(len(sessions), 'session')}, and none with {wanted}"
+    message = f"{scope.label} has {has if sessions else 'no sessions'}"
+    evidence = suggest(name, {row.name for row in rows} - {name}, "evaluations") if name else []
+    if name and found.reviews:
+        evidence += ["People have reviewed some of them: `--reviews` alone exports their verdicts."]
+    if name and any(session.is_imported for session in sessions):
+        evidence += ["Kitaru's importers leave the other tool's scores behind."]
+    if not is_known and (rows or (sessions and not ledger)):
+        where = ["--agent", asked.agent, "--since", asked.since]
+        if scope.cohort:
+            where = ["--cohort", scope.cohort.id if asked.agent else asked.cohort]
+        remedy = "Run an evaluator in Kitaru, post scores as evaluations, or review the sessions."
+        remedy = f"See what it has with `{command('list', *where)}`." if rows else remedy
+        message = f"no session of {scope.name} has {wanted}"
+        return CommandFailed(UserError.EVALUATION_NOT_FOUND, message, *evidence, remedy=remedy)
+    if ledger:
+        return CommandFailed(BatchError.PIPELINE_STALLED, message, *evidence)
+    remedy = "Wait for judged sessions, or widen the window."
+    remedy = remedy if scope.window else "Add sessions to it in Kitaru, or choose another version."
+    return CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=remedy)

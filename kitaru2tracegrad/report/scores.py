@@ -1,47 +1,85 @@
-"""What the report says of the judge, and of how its scores were read."""
+"""What the report says of the judges, of how their scores were read, and of people's reviews."""
 
-from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.phrases import count_of
+from kitaru2tracegrad.report.layout import wrap
 from kitaru2tracegrad.scores.scale import Labels, Range, Scale, in_digits
-from kitaru2tracegrad.scores.stored import ScoreRule
+from kitaru2tracegrad.scores.stored import REVIEWS, ScoreFacts, ScoreRule
 from kitaru2tracegrad.snapshot.summary import Summary
-
-OFF_THE_SCALE = {SourceReason.SCORE_UNSUPPORTED, SourceReason.SCORE_OUT_OF_RANGE}
 
 
 def judge(summary: Summary) -> list[str]:
-    rule = summary.score_rule
-    sentences = _reading(rule)
-    if rule.contradicts_verdicts:
-        sentences += ["On this scale failures score above passes. Is it the wrong way round?"]
-    if rule.leans_against_verdicts:
-        sentences += [
-            "All verdicts are alike, and most scores say the opposite. Check which end is better"
-            " and declare that with --scale, or go by the verdicts with `--scale passed`."
-        ]
-    if rule.range_too_wide:
-        sentences += ["Every value lies within 0 to 1. Is the declared range too wide?"]
-    if rule.advice and OFF_THE_SCALE & summary.source_drops.keys():
-        sentences += [f"{rule.advice}."]
-    if rule.same_rationale:
-        sentences += ["Passes and failures have the same rationale."]
-        sentences += ["tracegrad learns nothing from it, so prefer a judge that explains."]
-    return [f"{summary.judge_fingerprint} (evaluation {summary.evaluation})", *sentences]
+    """The lines beside the report's label `Judge`."""
+    rule, facts = summary.score_rule, summary.score_facts or ScoreFacts()
+    sentences = [
+        f"{name}: {sentence}" if rule.criteria else sentence
+        for name, each in rule.by_criterion(summary.evaluation).items()
+        for sentence in (_reading(each), *_doubts(each))
+    ]
+    heading = summary.judge_fingerprint
+    if rule.source == REVIEWS:
+        sentences += ["People's verdicts are the scores: problematic is 0, and acceptable is 1."]
+    elif rule.criteria:
+        sentences += [f"A session's score is the {rule.source} of these."]
+    else:
+        heading += f" (evaluation {summary.evaluation})"
+    sentences += _figures(facts, summary.mean_score)
+    return [heading, *(line for sentence in sentences for line in wrap(sentence))]
 
 
-def _reading(rule: ScoreRule) -> list[str]:
+def _reading(rule: ScoreRule) -> str:
     match Scale.parse(rule.scale) if rule.scale else None:
         case Range(worst, best):
             direction = "Higher" if worst < best else "Lower"
             ends = f"{in_digits(worst)} is read as 0, and {in_digits(best)} as 1"
-            return [f"{direction} is better: {ends}."]
+            return f"{direction} is better: {ends}."
         case Labels() as labels:
             steps = (f"{label} {score:.2g}" for label, score in labels.scores.items())
-            return [f"Labels are read as scores: {', '.join(steps)}."]
+            return f"Labels are read as scores: {', '.join(steps)}."
         case _ if rule.lacks_verdicts:
-            return [f"No score can be read: {rule.reason}, and the judge gives no verdicts."]
+            return f"No score can be read: {rule.reason}, and the judge gives no verdicts."
         case None if rule.reason:
-            verdicts = "Only verdicts count, 1 for passed and 0 for failed, as the scores are"
-            return [verdicts, f"no quality scale: {rule.reason}."]
+            return f"Only verdicts count, 1 for passed and 0 for failed, as {rule.reason}."
         case None:
-            return ["Scores are read as given: 0 or a failure is worst, 1 or a pass best."]
-    return ["Scores are 1 for passed and 0 for failed."]
+            return "Scores are read as given: 0 or a failure is worst, 1 or a pass best."
+    return "Scores are 1 for passed and 0 for failed."
+
+
+def _doubts(rule: ScoreRule) -> list[str]:
+    doubts = {
+        "On this scale failures score above passes. Is it the wrong way round?": (
+            rule.contradicts_verdicts
+        ),
+        "All verdicts are alike, and most scores say the opposite. Check which end is better, or "
+        "go by the verdicts with `--scale passed`.": rule.leans_against_verdicts,
+        "Every value lies within 0 to 1. Is the declared range too wide?": rule.range_too_wide,
+        # An older snapshot counts no results, and its advice may quote labels.
+        f"{rule.advice}.": rule.advice and rule.results,
+        "Passes and failures have the same rationale, from which tracegrad learns nothing.": (
+            rule.same_rationale
+        ),
+    }
+    return [sentence for sentence, applies in doubts.items() if applies]
+
+
+def _figures(facts: ScoreFacts, batch_mean: float | None) -> list[str]:
+    lines = []
+    if facts.judged_mean is not None:
+        in_batch = "" if batch_mean is None else f"{batch_mean:.2f} in the batch, and "
+        judged = count_of(facts.judged, "judged session")
+        lines += [f"The mean score is {in_batch}{facts.judged_mean:.2f} over {judged}."]
+    if facts.unexplained:
+        lost = count_of(facts.unexplained, "rationale")
+        lines += [f"Missing or too short: {lost}. `--label-rationales` keeps those sessions."]
+    if facts.without_question:
+        lines += ["This judge's rationales leave out the question. `--label-rationales` adds it."]
+    if facts.compared:
+        both = count_of(facts.compared, "session")
+        lines += [
+            f"People and the judge disagree on {facts.disagreed:,} of {both} that both scored."
+        ]
+    if facts.reviewed:
+        lines += [
+            f"People scored {count_of(facts.reviewed, 'session')}. Reviewed sessions are no "
+            "uniform sample, so they say little about the failure rate."
+        ]
+    return lines

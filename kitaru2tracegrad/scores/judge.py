@@ -1,48 +1,32 @@
-"""Which judge's scores are exported, on which scale, and what each session scores."""
+"""One criterion: which judge's results count, on which scale, and what they make of a session."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime
 from statistics import fmean, median
+from typing import NamedTuple
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
 from kitaru2tracegrad.scores import identity
-from kitaru2tracegrad.scores.advice import advise, either_way, rising_range
-from kitaru2tracegrad.scores.direction import Evidence
-from kitaru2tracegrad.scores.results import Result, Results
-from kitaru2tracegrad.scores.scale import Range, Scale, Verdicts, in_digits
+from kitaru2tracegrad.scores.inference import Inference
+from kitaru2tracegrad.scores.ranges import advice_of, choices_for
+from kitaru2tracegrad.scores.results import BARE_NUMBERS, Result, Results
+from kitaru2tracegrad.scores.scale import AsGiven, Range, Scale, Verdicts, in_digits
 from kitaru2tracegrad.scores.stored import ScoreRule
 
-# One session's evaluations: the latest of each judge, by the judge's fingerprint.
-Scores = Mapping[str, Evaluation]
+# One evaluation's rows by session and then by judge: of a judge's reruns, only the latest.
+Scores = Mapping[str, Mapping[str, Evaluation]]
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
-    """The one judge of all the selected sessions, and how its results are read."""
+class Grade(NamedTuple):
+    """An evaluation with its score, from 0 (worst) to 1 (best), and the scale that gave it."""
 
-    judge: str
-    evaluator_name: str | None
-    evaluator_version: int | None
-    candidates: frozenset[str]
-    scale: Scale
-    rule: ScoreRule
-    # The labels that may be shown.
-    labels: Collection[str]
-
-    @property
-    def fingerprint(self) -> str:
-        return identity.fingerprint_of(self.judge, self.scale)
-
-
-@dataclass(frozen=True, slots=True)
-class SessionScore:
     score: float
-    rationale_hash: str
-    evaluation_id: str
+    row: Evaluation
+    scale: Scale
+    is_correction: bool = False
 
 
 def latest_scores(rows: Iterable[Evaluation]) -> dict[str, dict[str, Evaluation]]:
@@ -53,76 +37,120 @@ def latest_scores(rows: Iterable[Evaluation]) -> dict[str, dict[str, Evaluation]
     return scores
 
 
-def decide(sessions: Collection[Scores], evaluator: str | None, scale: str | None = None) -> Ruling:
-    """Choose the judge and its scale from the scores of all the sessions."""
-    wanted, its_scale = identity.split_fingerprint(evaluator) if evaluator else (None, None)
-    declared = Scale.parse(text) if (text := scale or its_scale) else None
-    judge, candidates = identity.choose(sessions, wanted)
-    rows = [scores[judge] for scores in sessions if judge in scores]
-    evidence = Evidence(rows[0], Results(rows))
-    chosen = declared or evidence.scale
-    if chosen is None:
-        raise _direction_unknown(rows[0].name, evidence)
-    rule = _rule(rows, evidence, chosen, declared)
-    name, version = rows[0].evaluator_name, rows[0].evaluator_version
-    return Ruling(judge, name, version, candidates, chosen, rule, evidence.results.labels)
-
-
-def score_session(session: Session, scores: Scores, ruling: Ruling) -> SessionScore | Drop:
-    """The session's score, or the first reason to drop it that needs no nodes."""
-    if session.status != "completed":
-        return Drop(SourceReason.NOT_COMPLETED, {"status": session.status})
-    judges = sorted(ruling.candidates & scores.keys())
-    if not judges:
-        return Drop(SourceReason.SCORE_UNAVAILABLE, {"other_judges": sorted(scores)})
-    if len(judges) > 1:
-        return Drop(SourceReason.AMBIGUOUS_EVALUATION, {"judges": judges})
-    row = scores[judges[0]]
-    score = ruling.scale.score(Result.of(row))
-    if isinstance(score, SourceReason):
-        return Drop(score, _off_the_scale(row, ruling))
-    if not row.rationale_hash:
-        return Drop(SourceReason.RATIONALE_MISSING, {"evaluation_id": row.id})
-    if changed_after_judging(session, row):
-        times = {"judged": _judged_at(row).isoformat(), "changed": session.updated}
-        problem = "changed after its evaluation was written"
-        return Drop(SourceReason.CHANGED_AFTER_JUDGING, {"problem": problem, **times})
-    return SessionScore(score, row.rationale_hash, row.id)
-
-
 def changed_after_judging(session: Session, row: Evaluation) -> bool:
-    """Only an imported session takes nodes once it has ended, and that moves its `updated`.
+    """Whether the session's nodes changed after the evaluation was written.
 
-    Any other session's `updated` moves for causes that leave its text alone, such as a new name.
+    Only an imported session takes nodes once it has ended. Any other session's `updated` moves for
+    causes that leave its text alone, such as a new name.
     """
-    is_imported = session.origin == "imported" or session.imported_from is not None
-    return is_imported and datetime.fromisoformat(session.updated) > _judged_at(row)
+    return session.is_imported and datetime.fromisoformat(session.updated) > _judged_at(row)
+
+
+class Criterion:
+    """One evaluation, as one judge scored it on one scale. Both are chosen from all its rows.
+
+    `crashes` has the hashes of explanations that are a judge's own error. `prefix` is `NAME=` where
+    there are several criteria, for the flags that messages name.
+    """
+
+    def __init__(
+        self,
+        scores: Scores,
+        wanted: str | None,
+        declared: Scale | None,
+        crashes: Container[str | None],
+        prefix: str,
+        *,
+        people_correct: bool,
+    ) -> None:
+        self._scores, self._crashes, self._prefix = scores, crashes, prefix
+        judge, self._candidates = identity.choose(
+            scores.values(), wanted, prefix, people_correct=people_correct
+        )
+        rows = [each[judge] for each in scores.values() if judge in each]
+        self.first_row = rows[0]
+        # A crash is stored as a failure with the score 0, which would pass for proof of direction.
+        rows = [row for row in rows if row.rationale_hash not in crashes]
+        inference = Inference(self.first_row, Results(rows))
+        if (scale := declared or inference.scale) is None:
+            raise _direction_unknown(self.first_row.name, inference, prefix)
+        self._scale = scale
+        self.fingerprint = identity.fingerprint_of(judge, scale)
+        self.rule = _rule(rows, inference, scale, declared, prefix)
+
+    def grade(self, session: Session) -> Grade | Drop:
+        """The judge's score for the session, or the reason why it has none."""
+        rows = self._scores.get(session.id, {})
+        judges = sorted(self._candidates.intersection(rows))
+        if not judges:
+            return self._drop(SourceReason.SCORE_UNAVAILABLE, other_judges=sorted(rows))
+        if len(judges) > 1:
+            return self._drop(SourceReason.AMBIGUOUS_EVALUATION, judges=judges)
+        return self._read(session, rows[judges[0]], self._scale)
+
+    def correction(self, session: Session) -> Grade | Drop | None:
+        """The manual score beside the judge's, read on the judge's scale or else by its verdict."""
+        row = self._scores.get(session.id, {}).get(identity.MANUAL)
+        if row is None or identity.MANUAL in self._candidates:
+            return None
+        grade = self._read(session, row, self._scale)
+        if isinstance(grade, Drop) and row.passed is not None:
+            grade = self._read(session, row, Verdicts())
+        return grade._replace(is_correction=True) if isinstance(grade, Grade) else grade
+
+    def _read(self, session: Session, row: Evaluation, scale: Scale) -> Grade | Drop:
+        if row.rationale_hash in self._crashes:
+            return self._drop(SourceReason.JUDGE_FAILED, evaluation_id=row.id)
+        result = Result.of(row)
+        if isinstance(score := scale.score(result), SourceReason):
+            # The label is left out, as it is recorded text.
+            advice = result.number is not None and self.rule.advice
+            more = {"scale": self.rule.scale or self.rule.reason, "problem": advice}
+            facts = {"data_type": row.data_type, "score": result.number, "passed": row.passed}
+            return self._drop(score, **facts, **{key: text for key, text in more.items() if text})
+        if changed_after_judging(session, row):
+            times = {"judged": _judged_at(row).isoformat(), "changed": session.updated}
+            problem = "changed after its evaluation was written"
+            return self._drop(SourceReason.CHANGED_AFTER_JUDGING, problem=problem, **times)
+        return Grade(score, row, scale)
+
+    def _drop(self, reason: SourceReason, **detail: object) -> Drop:
+        return Drop(
+            reason, {"criterion": self.first_row.name, **detail} if self._prefix else detail
+        )
 
 
 def _judged_at(row: Evaluation) -> datetime:
-    """Kitaru 0.22 overwrites a manual score in place, keeping its `created`."""
+    """When the result was written. Kitaru 0.22 overwrites a manual score, keeping its `created`."""
     return row.updated or row.created
 
 
 def _rule(
-    rows: Sequence[Evaluation], evidence: Evidence, chosen: Scale, declared: Scale | None
+    rows: Sequence[Evaluation], shown: Inference, scale: Scale, declared: Scale | None, prefix: str
 ) -> ScoreRule:
-    scored = [(row, s) for row in rows if isinstance(s := chosen.score(Result.of(row)), float)]
+    """Describe how the rows were read, and what in them casts doubt on the scale."""
+    read = [(row, scale.score(Result.of(row))) for row in rows]
+    scored = [(row, score) for row, score in read if isinstance(score, float)]
     passing, failing = ([s for row, s in scored if row.passed is v] for v in (True, False))
     # Without a verdict, the two ends of the scale stand for one.
     passes, failures = (
         {row.rationale_hash for row, s in scored if (s if row.passed is None else row.passed) == v}
         for v in (1, 0)
     )
-    reason = None
-    if isinstance(chosen, Verdicts):
-        reason = evidence.off_scale or "the scale is declared as passed"
-    advice = advise(evidence, declared) if len(scored) < len(rows) else None
+    numbers, by_verdicts = shown.results.numbers(), isinstance(scale, Verdicts)
+    is_wide = isinstance(scale, Range) and abs(scale.best - scale.worst) > 2
+    # Under `--scale 0..1`, a label would not count by its verdict.
+    has_labels = isinstance(scale, AsGiven) and any(
+        row.data_type not in BARE_NUMBERS for row, _ in scored
+    )
     return ScoreRule(
-        source=chosen.source,
-        reason=reason,
+        source=scale.source,
+        reason=(shown.off_scale or "the scale is declared as passed") if by_verdicts else None,
         scale=str(declared) if declared else None,
-        advice=str(advice) if advice else None,
+        inferred=str(scale) if scored and not has_labels else None,
+        advice=_advice(shown, scale, len(scored), prefix) if len(scored) < len(rows) else None,
+        results=len(rows),
+        outside=sum(score is SourceReason.SCORE_OUT_OF_RANGE for _, score in read),
         contradicts_verdicts=bool(
             declared and passing and failing and fmean(passing) < fmean(failing)
         ),
@@ -130,40 +158,31 @@ def _rule(
             (failing and not passing and median(failing) > 0.5)
             or (passing and not failing and median(passing) < 0.5)
         ),
-        range_too_wide=_is_too_wide(chosen, evidence.results.numbers()),
-        lacks_verdicts=isinstance(chosen, Verdicts) and not evidence.results.has_verdicts,
+        range_too_wide=is_wide and bool(numbers) and 0 <= min(numbers) <= max(numbers) <= 1,
+        lacks_verdicts=by_verdicts and not shown.results.has_verdicts,
         same_rationale=bool(passes & failures - {None}),
     )
 
 
-def _is_too_wide(scale: Scale, numbers: Sequence[float]) -> bool:
-    is_wide = isinstance(scale, Range) and abs(scale.best - scale.worst) > 2
-    return is_wide and bool(numbers) and 0 <= min(numbers) <= max(numbers) <= 1
+def _advice(shown: Inference, scale: Scale, placed: int, prefix: str) -> str | None:
+    """The range to offer, if it would give a score to more results than the `placed` ones."""
+    is_rising = scale.worst < scale.best if isinstance(scale, Range) else shown.higher_is_better
+    choices = choices_for(shown.results, is_rising)
+    read = map(choices[0].scale.score, shown.results) if choices else ()
+    scores = [score for score in read if isinstance(score, float)]
+    if len(scores) <= placed:
+        return None
+    mean = f", on which their mean is {fmean(scores):.2f}" if len(choices) == 1 else ""
+    return f"{advice_of(choices, prefix)}{mean}"
 
 
-def _off_the_scale(row: Evaluation, ruling: Ruling) -> dict[str, object]:
-    rule, result = ruling.rule, Result.of(row)
-    score = result.number if row.score is None else row.score
-    facts = {"data_type": row.data_type, "score": score, "passed": row.passed}
-    shown = result.label if result.label in ruling.labels else None
-    problem = rule.advice and f"not on the scale; {rule.advice}"
-    more = {"label": shown, "scale": rule.scale or rule.reason, "problem": problem}
-    return {**facts, **{key: value for key, value in more.items() if value}}
-
-
-def _direction_unknown(name: str, evidence: Evidence) -> CommandFailed:
-    scores, doubt = evidence.scores, evidence.doubt
-    assert doubt
-    choices = either_way(rising_range(evidence.results), evidence).choices
-    is_boolean = evidence.results.data_types == {"bool"}
-    lowest, highest = (
-        str(bool(score)).lower() if is_boolean else in_digits(score)
-        for score in (min(scores), max(scores))
-    )
+def _direction_unknown(name: str, shown: Inference, prefix: str) -> CommandFailed:
+    low, high = in_digits(min(shown.numbers)), in_digits(max(shown.numbers))
+    choices = choices_for(shown.results, higher_is_better=None)
     return CommandFailed(
         UserError.SCORE_DIRECTION_UNKNOWN,
-        f"a high {name} may be good or bad: {doubt.why}",
-        f"Of {count_of(len(scores), 'score')}, the lowest is {lowest} and the highest {highest}.",
-        *(f"{choice.scale.flag}  if {choice.condition}" for choice in choices),
+        f"neither verdicts nor its name show that a high {name} is good",
+        f"Of {count_of(len(shown.numbers), 'score')}, the lowest is {low} and the highest {high}.",
+        *(f"{choice.flag(prefix)}  if {choice.condition}" for choice in choices),
         remedy="Add one of these flags. A scale goes from the worst score to the best.",
     )

@@ -37,9 +37,10 @@ def choices_for(results: Results, higher_is_better: bool | None) -> list[Choice]
     return [Choice(rising, f"{high} is better"), Choice(rising.reversed(), f"{low} is better")]
 
 
-def advice_of(choices: Sequence[Choice], prefix: str) -> str | None:
+def advice_of(choices: Sequence[Choice], prefix: str) -> str:
+    """A sentence that offers the choices, without its full stop."""
     offers = (" if ".join(filter(None, [f"`{c.flag(prefix)}`", c.condition])) for c in choices)
-    return f"The numbers fit {', and '.join(offers)}" if choices else None
+    return f"The numbers fit {', and '.join(offers)}"
 
 
 def _rising_range(numbers: list[float], results: Results) -> Range:

@@ -12,3 +12,5 @@ class Scored:
     score: float
     rationale: str
     sources: tuple[ScoreSource, ...]
+    # The characters that were cut from the rationale, to fit what tracegrad reads.
+    characters_cut: int = 0

@@ -18,8 +18,9 @@ class ScoreRule(Strict):
     source: Source | Literal["reviews"] | Combine
     # Why verdicts replace the numbers.
     reason: str | None
-    # The declared scale, or else the one that could be declared with no change to the scores.
+    # The declared scale, if any.
     scale: str | None = None
+    # The `--scale` that gives these scores, declared or not. None where no flag gives them all.
     inferred: str | None = None
     # The range that would fit, where some numbers have no place on the scale.
     advice: str | None = None
@@ -37,6 +38,13 @@ class ScoreRule(Strict):
     # Some rationale is given both for a pass and for a failure.
     same_rationale: bool = False
     criteria: dict[str, "ScoreRule"] = Field(default_factory=dict)
+
+    @staticmethod
+    def of_all(criteria: dict[str, "ScoreRule"], combine: Combine) -> "ScoreRule":
+        """An export's rule: that of its one criterion, one that holds several, or the reviews'."""
+        if len(criteria) > 1:
+            return ScoreRule(source=combine, reason=None, criteria=criteria)
+        return next(iter(criteria.values()), ScoreRule(source="reviews", reason=None))
 
     def by_criterion(self, evaluation: str) -> dict[str, "ScoreRule"]:
         """The rule of each evaluation, whether there are several, one or none."""

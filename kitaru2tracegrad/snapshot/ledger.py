@@ -15,7 +15,6 @@ from kitaru2tracegrad.errors import CommandFailed, LocalError, UserError, writin
 from kitaru2tracegrad.phrases import first_problem
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.scores.identity import require_same_judge
-from kitaru2tracegrad.scores.stored import ScoreRule
 from kitaru2tracegrad.snapshot.commit import exclusively, sync_folder
 from kitaru2tracegrad.snapshot.ownership import copy_access
 from kitaru2tracegrad.snapshot.read import Snapshot
@@ -86,11 +85,10 @@ class Ledger:
                 remedy=f"Export the ledger's evaluation. {START_AFRESH}",
             )
 
-    def check_judge(self, fingerprint: str, rule: ScoreRule | None = None) -> None:
+    def check_judge(self, fingerprint: str) -> None:
         if self.latest:
-            rule = rule or ScoreRule(source="score", reason=None)
             held = self.latest.judge_fingerprint
-            require_same_judge(held, fingerprint, rule, self.path, START_AFRESH)
+            require_same_judge(held, fingerprint, self.path, START_AFRESH)
 
 
 def record(path: Path, batch: FinishedBatch) -> int:

@@ -13,6 +13,7 @@ from tests.harness.cli import (
     drops_in,
     export_arguments,
     fingerprint_in,
+    ingest,
     traces_in,
 )
 from tests.harness.seed import add_evaluator
@@ -32,11 +33,9 @@ def labels(*values):
 # Each judge's results from worst to best, its outcome without a flag, its scale, and its scores.
 JUDGES = {
     "quality": (numbers(0.1, 0.5, 0.9), [0.1, 0.5, 0.9], "0..1", [0.1, 0.5, 0.9]),
-    "stars": (numbers(1, 4, 5), OUT_OF_RANGE, "1..5", [0, 0.75, 1]),
-    "percent": (numbers(1, 62.5, 90), OUT_OF_RANGE, "0..100", [0.01, 0.625, 0.9]),
-    "hallucination": (numbers(1, 0.7, 0), REFUSED, "1..0", [0, 0.3, 1]),
+    "helpfulness": (numbers(1, 4, 5), OUT_OF_RANGE, "1..5", [0, 0.75, 1]),
+    "needs_human": (numbers(1, 0.7, 0), REFUSED, "1..0", [0, 0.3, 1]),
     "is_toxic": (numbers(True, False, False), REFUSED, "1..0", [0, 1, 1]),
-    "resolved": (numbers(False, True, True), [0, 1, 1], "0..1", [0, 1, 1]),
     "grade": (labels("BAD", "Ok", "good"), UNSUPPORTED, "bad,ok,good", [0, 0.5, 1]),
     "p_yes": (numbers(0.94, 0.92, 0.88, passed=False), [0, 0, 0], "passed", [0, 0, 0]),
 }
@@ -65,9 +64,8 @@ def test_a_judge_with_and_without_its_scale(cli, proxy, agent, snap, name):
         assert "--scale 1..0" in said and "--scale 0..1" in said
         assert not any("/nodes" in path or "/full" in path for path in proxy.paths)
     elif isinstance(unflagged, str):
-        assert f"`--scale {scale}`" in cli.run(*export, "--min-traces", 0).stderr
+        assert f"--scale {scale}`" in cli.run(*export, "--min-traces", 0).stderr
         assert list(drops_in(snap).values()) == [unflagged] * 3
-        assert f"--scale {scale}" in cli.run("show", "snap", unflagged).stdout.replace("\n", " ")
     else:
         cli.run(*export)
         assert scores_in(snap) == unflagged
@@ -76,39 +74,6 @@ def test_a_judge_with_and_without_its_scale(cli, proxy, agent, snap, name):
     stored = fingerprint_in(snap)
     assert stored["score_rule"]["scale"] == scale
     assert stored["judge_fingerprint"] == f"manual/{scale}".removesuffix("/0..1")
-
-    _, *listed = shlex.split(cli.run("list", "--cohort", cohort).stdout.splitlines()[-1])
-    cli.run(*listed, "--refresh")
-    assert scores_in(snap) == scores
-
-
-def test_list_shows_each_judge_and_recommends_a_real_one(cli, agent):
-    judges = {name: JUDGES[name][0] for name in ("stars", "hallucination", "grade")}
-    judges["cost"] = numbers(0.01, 0.02, 0.03)
-    judges["terse"] = numbers(0.1, 0.2, 0.3, explanation="Fine.")
-    judges["intent"] = labels("refund", "billing", "refund")
-    cohort = cohort_judged(agent, judges)
-    found = json.loads(cli.run("list", "--cohort", cohort, "--json").stdout)
-    assert {
-        each["evaluation"]: (each["lowest"], each["highest"], each["labels"], each["exportable"])
-        for each in found["evaluations"]
-    } == {
-        "cost": (0.01, 0.03, [], 0),
-        "grade": (None, None, ["bad", "ok", "good"], 3),
-        "hallucination": (0, 1, [], 3),
-        "intent": (None, None, ["billing", "refund"], 3),
-        "stars": (1, 5, [], 3),
-        "terse": (0.1, 0.3, [], 0),
-    }
-    assert "--evaluation grade --scale bad,ok,good" in found["export_command"]
-
-    only = cohort_judged(agent, {name: judges[name] for name in ("cost", "terse", "intent")})
-    said = cli.run("list", "--cohort", only).stdout
-    assert "kitaru2tracegrad export" not in said and "reorder its labels" in said
-
-    harm = cohort_judged(agent, {"hallucination": judges["hallucination"]})
-    said = cli.run("list", "--cohort", harm).stdout
-    assert "If lower is better, export it" in said and "`--scale 0..1` instead" in said
 
 
 @pytest.mark.both_servers
@@ -174,33 +139,25 @@ def test_the_report_says_how_the_scores_were_read(cli, server, agent):
 
 
 def test_the_report_doubts_what_does_not_fit(cli, agent):
-    judges = {"leaning": numbers(0.9, 0.8, 0.4, passed=False), "stars": numbers(1, 4, 5)}
+    judges = {"quality": numbers(0.9, 0.8, 0.4, passed=False), "clarity": numbers(1, 4, 5)}
     cohort = cohort_judged(agent, judges)
 
     def report(name, *flags):
         said = cli.export(cohort, "--refresh", "--min-traces", 0, "--evaluation", name, *flags)
         return " ".join(said.stderr.split())
 
-    assert "most scores say the opposite" in report("leaning")
-    assert "Is the declared range too wide?" in report("leaning", "--scale", "0..100")
-    stars = report("stars")
+    assert "most scores say the opposite" in report("quality")
+    assert "Is the declared range too wide?" in report("quality", "--scale", "0..100")
+    stars = report("clarity")
     assert "the judge gives no verdicts" in stars and "Only verdicts count" not in stars
-    assert "(evaluation stars)" in stars and "manual/passed" in stars
+    assert "(evaluation clarity)" in stars and "manual/passed" in stars
 
 
-def test_list_says_that_a_positive_may_be_the_harm(cli, agent):
-    cohort = cohort_judged(agent, {"toxicity": labels("positive", "negative", "negative")})
-    said = " ".join(cli.run("list", "--cohort", cohort).stdout.split())
-    assert "the name toxicity suggests harm" in said and "labels that the judge has not" in said
-    assert said.endswith("--scale positive,negative -o snap/")
-
-
-@pytest.mark.parametrize("text", ["zora{}@example.com", "Zora Smith{}", "zora{}"])
-def test_free_text_is_neither_shown_nor_stored(cli, agent, snap, text):
-    cohort = cohort_judged(agent, {"quality": labels(*map(text.format, "abc"))})
+def test_undeclared_labels_are_neither_logged_nor_stored(cli, agent, snap):
+    cohort = cohort_judged(agent, {"quality": labels("zora", "good", "zora")})
     listing, export = ("list", "--cohort", cohort), export_arguments(cohort, "--min-traces", 0)
     runs = [cli.run(*command, *form) for command in (listing, export) for form in ([], ["--json"])]
-    assert "free text" in runs[0].stdout and len(drops_in(snap)) == 3
+    assert len(drops_in(snap)) == 3
     assert "zora" not in f"{runs} {contents(snap)}".lower()
 
 
@@ -208,10 +165,10 @@ def test_free_text_is_neither_shown_nor_stored(cli, agent, snap, text):
     ("evaluation", "fingerprint", "source", "is_refused"),
     [
         ("hallucination", "manual", "score", True),
-        ("quality", "toxicity-judge@2+0123abcd", "score", True),
+        ("needs_human", "judge@2+0123abcd", "score", True),
         ("tool_health", "kitaru/tool-health@1", "score", True),
         ("hallucination", "manual/passed", "passed", False),
-        ("no_hallucination", "hallucination-judge@1", "score", False),
+        ("answer_relevancy", "judge@1", "score", False),
     ],
 )
 def test_a_first_release_snapshot_of_a_doubtful_judge_opens_but_is_not_reused(
@@ -231,3 +188,117 @@ def test_a_first_release_snapshot_of_a_doubtful_judge_opens_but_is_not_reused(
         offline.export(*reuse)
     for command in ("show", "cat", "verify"):
         offline.run(command, "snap")
+
+
+def test_a_skewed_batch_is_refused_before_any_nodes_are_fetched(
+    cli, offline, proxy, agent, judged, snap
+):
+    passing = judged(chat(), score=True, passed=True, explanation="No violations.")
+    failing = judged(chat(), score=False, passed=False)
+    cohort = agent.add_cohort([passing, failing, *agent.copy_session(passing, 3)])
+    said = " ".join(cli.export_fails("batch-skewed", 1, cohort).split())
+    assert "0.80 with them and 0.00 without" in said and "--label-rationales" in said
+    assert proxy.node_requests == []
+    said = " ".join(cli.export(cohort, "--max-skew", 1).stderr.split())
+    assert "0.00 in the batch, and 0.80 over 5 judged" in said and "--label-rationales" in said
+    before = contents(snap)
+    offline.export_fails("batch-skewed", 1, cohort)
+    cli.export_fails("batch-skewed", 1, cohort, "--refresh")
+    assert contents(snap) == before
+    cli.export(cohort, "--refresh", "--label-rationales")
+    assert len(ingest(traces_in(snap))) == 5
+
+
+def test_scores_outside_an_undeclared_scale_skew_a_batch(cli, agent, judged, snap):
+    cohort = agent.add_cohort([judged(chat(), score=score) for score in [-1, 0.5] * 4 + [0.5]])
+    said = " ".join(cli.export_fails("batch-skewed", 1, cohort).split())
+    assert all(fact in said for fact in ("4 of 9", "`--scale -1..1`", "0.50", "0.42"))
+    cli.export(cohort, "--scale", "-1..1")
+    assert len(traces_in(snap)) == 9
+
+
+def test_imported_sessions_without_scores_are_told_why(cli, agent):
+    member = agent.add_session(chat(origin="imported", imported_from="langfuse"))
+    cohort = agent.add_cohort([member])
+    cli.fails(
+        "evaluation-not-found", 2, "export", "--cohort", cohort["name"], "--reviews", "-o", "snap"
+    )
+    agent.add_review({member: "problematic"})
+    said = " ".join(cli.export_fails("evaluation-not-found", 2, cohort).split())
+    assert "scores behind" in said and "`--reviews`" in said
+
+
+@pytest.mark.both_servers
+def test_a_verdict_overrules_or_corrects_and_a_refresh_sees_it_edited(cli, agent, judged, snap):
+    reviewed, other = judged(chat(), score=0.9), judged(chat(), score=0.8)
+    cohort = agent.add_cohort([reviewed, other])
+    investigation = agent.add_review({reviewed: "problematic"}, {reviewed: "wrong refund"})
+    assert "disagree on 1 of 1" in " ".join(cli.export(cohort).stderr.split())
+    assert drops_in(snap) == {reviewed: "overruled-by-review"}
+    said = cli.export(cohort, "--refresh", "--reviews").stderr
+    assert "no uniform sample" in " ".join(said.split()) and "wrong refund" not in said
+    assert (scores_in(snap), fingerprint_in(snap)["judge_fingerprint"]) == ([0, 0.8], "manual")
+    assert traces_in(snap)[0]["judge"]["rationale"].endswith("Answer: wrong refund")
+    assert investigation["reviews"][reviewed] in cli.run("show", "snap", reviewed).stdout
+    agent.set_verdict(investigation, reviewed, "acceptable")
+    cli.export(cohort, "--refresh", "--reviews")
+    assert scores_in(snap) == [1, 0.8]
+
+
+LEDGER = ("--ledger", "ledger.jsonl")
+
+
+def night(agent, *flags):
+    window = ["--agent", agent.name, "--since", "1d"]
+    return ["export", *window, "-o", "snap", "--refresh", *LEDGER, *flags]
+
+
+def test_a_ledger_goes_on_under_several_criteria_and_past_stray_manual_scores(
+    cli, server, agent, snap
+):
+    name, (judge, successor) = add_evaluator(server, versions=2)
+
+    def add(tone_by=judge):
+        member = agent.add_session(chat())
+        agent.add_score(member, score=0.9, explanation=REASON, judge=judge)
+        agent.add_score(member, "tone", score=2, explanation=REASON, judge=tone_by)
+        return member
+
+    export = night(agent, "--evaluation", "tone", "--evaluation", "quality", "--scale", "tone=1..5")
+    for _ in range(2):
+        members, stray = [add(), add()], add(tone_by=None)
+        cli.run(*export)
+        assert (ingest(traces_in(snap)), scores_in(snap)) == (members, [0.25, 0.25])
+        assert drops_in(snap)[stray] == "judge-score-unavailable"
+        cli.run("done", "snap", *LEDGER)
+    held = f"lowest(quality={name}@1, tone={name}@1/1..5)"
+    assert fingerprint_in(snap)["judge_fingerprint"] == held
+    cli.fails("judge-fingerprint-conflict", 2, *export, "--combine", "mean")
+    add(tone_by=successor)
+    said = cli.fails("judge-fingerprint-conflict", 2, *export)
+    assert f"--evaluator tone={name}@1/1..5" in said
+
+
+def test_a_ledger_of_reviews(cli, agent, snap):
+    export = night(agent, "--reviews")
+    assert "no sessions" in cli.fails("pipeline-stalled", 1, *export)
+    for verdict in ("problematic", "acceptable"):
+        member = agent.add_session(chat())
+        agent.add_review({member: verdict})
+        cli.run(*export)
+        assert ingest(traces_in(snap)) == [member]
+        cli.run("done", "snap", *LEDGER)
+    assert fingerprint_in(snap)["judge_fingerprint"] == "reviews"
+
+
+def test_a_renamed_evaluation_or_a_stopped_judge_stalls_a_job(cli, server, agent, judged):
+    _, [judge] = add_evaluator(server)
+    finished = judged(chat(), judge=judge)
+    export = night(agent, "--evaluation", "quality")
+    cli.run(*export)
+    cli.run("done", "snap", *LEDGER)
+    server.sql("DELETE FROM evaluation WHERE session_id = %s", [finished])
+    judged(chat(), name="overall", judge=judge)
+    assert "overall" in cli.fails("pipeline-stalled", 1, *export)
+    judged(chat())
+    assert "ledger's judge" in " ".join(cli.fails("pipeline-stalled", 1, *export).split())

@@ -1,7 +1,10 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from kitaru2tracegrad.errors import CommandFailed
-from tests.scores.judges import judge, row
+from kitaru2tracegrad.scores.identity import require_same_judge
+from tests.scores.judges import judge, row, rows_of, session
 
 
 @pytest.mark.parametrize(
@@ -19,8 +22,8 @@ from tests.scores.judges import judge, row
         (row(1.5), "judge-score-out-of-range"),
         (row(1.5, True), "judge-score-out-of-range"),
         (row(-0.1), "judge-score-out-of-range"),
-        (row(0.5, rationale_hash=None), "judge-rationale-missing"),
-        (row(1.5, rationale_hash=None), "judge-score-out-of-range"),
+        (row(0.0, False, rationale_hash="crash"), "judge-failed"),
+        ([row(0.0, rationale_hash="crash"), row(0.9, day=2)], 0.9),
         ([], "judge-score-unavailable"),
         ([row(0.9, day=2), row(0.1, day=1)], 0.9),
         ([row(0.9), row(0.1, version=2)], "ambiguous-evaluation"),
@@ -132,3 +135,68 @@ def test_evaluator_takes_back_every_fingerprint(who, scale):
 def test_a_rationale_that_serves_both_verdicts_is_noticed(results, rationales, is_same):
     rows = [row(*each, rationale_hash=why) for each, why in zip(results, rationales, strict=True)]
     assert judge(*rows)[0].rule.same_rationale is is_same
+
+
+@pytest.mark.parametrize(
+    ("rows", "scale", "warnings"),
+    [
+        (rows_of((0.9, False), (0.8, False), (0.4, False)), None, {"leans_against_verdicts"}),
+        (rows_of((0.1, True), (0.2, True), (0.6, True)), None, {"leans_against_verdicts"}),
+        (rows_of((0.9, False), (0.5, False), (0.2, False)), None, set()),
+        (rows_of((0.1, True), (0.5, True), (0.9, True)), None, set()),
+        (rows_of((0.9, True), (0.8, False)), None, set()),
+        (rows_of((0.9, False), (0.8, False)), "1..0", set()),
+        (rows_of(0, 0.7, 1), "0..100", {"range_too_wide"}),
+        (rows_of(0.2, 1.5), "0..100", set()),
+        (rows_of(0.2, 0.7), "-1..1", set()),
+        (rows_of("good"), "0..100", set()),
+        (rows_of(2, 4), None, {"lacks_verdicts"}),
+        (rows_of(2, (4, True)), None, set()),
+    ],
+)
+def test_what_the_report_warns_of(rows, scale, warnings):
+    rule = judge(*rows, scale=scale)[0].rule
+    names = ("leans_against_verdicts", "range_too_wide", "lacks_verdicts")
+    assert {name for name in names if getattr(rule, name)} == warnings
+
+
+@pytest.mark.parametrize(
+    ("held", "found", "flags"),
+    [
+        ("judge@1/1..5", "judge@1/passed", "--scale 1..5"),
+        ("judge@1", "judge@1/1..0", "--scale 0..1"),
+        ("old@1/bad,so so", "judge@1", "--evaluator 'old@1/bad,so so'"),
+        ("reviews", "manual", "--reviews"),
+        ("mean(a=j@1, b=j@1)", "lowest(a=j@1, b=j@1)", "--combine mean"),
+        (
+            "lowest(a=j@1, b=j@1/1..0, c=manual)",
+            "lowest(a=j@2, b=j@1, c=manual)",
+            "--evaluator a=j@1 --scale b=1..0",
+        ),
+    ],
+)
+def test_a_conflict_names_the_flags_that_keep_the_judge(held, found, flags):
+    require_same_judge(held, held, "file", "Change.")
+    with pytest.raises(CommandFailed) as refusal:
+        require_same_judge(held, found, "file", "Change.")
+    assert refusal.value.error.label == "judge-fingerprint-conflict"
+    assert f"`{flags}`" in refusal.value.remedy
+
+
+def test_only_an_imported_session_changes_after_it_was_judged():
+    february = datetime(2026, 2, 1, tzinfo=UTC)
+    criterion, _ = judge(row(0.5), row(0.5, updated=february))
+    changed = {"updated": february.isoformat(), "origin": "imported"}
+    assert criterion.grade(session(0, **changed)).reason == "changed-after-judging"
+    assert criterion.grade(session(1, **changed)).score == 0.5
+    assert criterion.grade(session(0, updated=february.isoformat())).score == 0.5
+
+
+@pytest.mark.parametrize("scale", [None, "bad,good", "1..5", "passed"])
+def test_no_label_is_in_a_rule_or_a_drop_unless_it_is_declared(scale):
+    criterion, _ = judge(
+        *rows_of("zora", "zora", "good", ("bad", False), "4815162342"), scale=scale
+    )
+    drops = [criterion.grade(session(index)) for index in (0, 4)]
+    assert [drop.reason for drop in drops] == ["judge-score-unsupported"] * 2
+    assert not any(text in f"{criterion.rule} {drops}" for text in ("zora", "4815"))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kitaru2tracegrad.errors import CommandFailed
 from kitaru2tracegrad.scores.scale import Scale
-from tests.scores.judges import OUT_OF_RANGE, UNSUPPORTED, judge, row
+from tests.scores.judges import OUT_OF_RANGE, UNSUPPORTED, judge, row, rows_of
 
 
 @pytest.mark.parametrize(
@@ -100,3 +100,10 @@ def test_a_better_label_always_scores_higher(labels, passed, name):
 def test_declaring_0_to_1_changes_nothing(scores):
     rows = [row(score) for score in scores]
     assert judge(*rows, scale="0..1")[1] == judge(*rows)[1] == scores
+
+
+def test_numbers_written_as_text_are_read_only_by_a_declared_scale():
+    stars = rows_of("1", " 3", "5.0", "7", "five")
+    assert judge(*stars, scale="1..5")[1] == [0, 0.5, 1, OUT_OF_RANGE, UNSUPPORTED]
+    assert judge(*stars[:2], scale="1,3")[1] == [0, 1]
+    assert judge(*rows_of("1", ("0.5", False)))[1] == [UNSUPPORTED, 0]
