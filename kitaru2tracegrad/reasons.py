@@ -32,8 +32,8 @@ class SourceReason(Reason):
     )
     SCORE_UNAVAILABLE = (
         "judge-score-unavailable",
-        "The session has no such evaluation from the chosen judge.",
-        "Run the evaluator on these sessions, then export with `--refresh`.",
+        "The session lacks an evaluation from the chosen judge, or a person's clear verdict.",
+        "Run the evaluator on these sessions, or review them, then export with `--refresh`.",
     )
     AMBIGUOUS_EVALUATION = (
         "ambiguous-evaluation",
@@ -43,7 +43,8 @@ class SourceReason(Reason):
     SCORE_UNSUPPORTED = (
         "judge-score-unsupported",
         "The result is a label that the scale lacks, or has no verdict to go by.",
-        "List the labels with `--scale`, worst first, as in `--scale bad,ok,good`.",
+        "List the labels with `--scale`, worst first, as in `--scale bad,ok,good`. "
+        "On a terminal, `list` shows them.",
     )
     SCORE_OUT_OF_RANGE = (
         "judge-score-out-of-range",

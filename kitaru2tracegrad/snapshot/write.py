@@ -182,9 +182,10 @@ class _Writer:
 
 
 def _losses(mapped: Mapped) -> list[tuple[Loss, Detail]]:
-    """The text's losses, and `shortened` where tracegrad will cut the rationale."""
+    """The text's losses, and `shortened` where the rationale is longer than tracegrad reads."""
     losses = dict(mapped.reading.losses)
-    if (length := len(mapped.scored.rationale)) > RATIONALE_CHARACTERS:
+    length = len(mapped.scored.rationale) + mapped.scored.characters_cut
+    if mapped.scored.characters_cut or length > RATIONALE_CHARACTERS:
         losses[Loss.SHORTENED] = {**losses.get(Loss.SHORTENED, {}), "rationale_characters": length}
     return [(loss, losses[loss]) for loss in Loss if loss in losses] if losses else []
 
