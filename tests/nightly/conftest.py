@@ -1,5 +1,7 @@
 import pytest
 
+from tests.nightly.job import Job
+
 
 @pytest.fixture
 def window(agent):
@@ -11,3 +13,8 @@ def window(agent):
         return ["export", *kept, *flags]
 
     return arguments
+
+
+@pytest.fixture
+def job(cli, agent):
+    return Job(cli, agent)
