@@ -9,8 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from kitaru2tracegrad.records import Evaluation, Note, Review, Session, Window
-from kitaru2tracegrad.records import Scope as Scope
+from kitaru2tracegrad.records import Evaluation, Note, Review, Scope, Session, Window
 from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.connection import Connection
 from kitaru2tracegrad.source.evaluations import Evaluations
@@ -55,7 +54,6 @@ async def contents(
 
     With `keep_note`, which stores a text and gives its hash, the reviewed sessions' notes too.
     """
-    names = [names] if isinstance(names, str) else names
     reviews = Reviews(server, keep_note)
     sessions: list[Session] = []
     all_listed = asyncio.Event()

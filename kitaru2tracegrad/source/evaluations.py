@@ -115,12 +115,6 @@ class Evaluations:
 
         return [completed(row) if row.id in run_of else row for row in rows]
 
-    async def evaluator_id(self, name: str | None) -> str | None:
-        if name is None:
-            return None
-        found = await self._server.rows("/evaluators", wire.Page[wire.Named], where(name=name))
-        return found[0].id if found else None
-
     async def evaluator_ids(self) -> dict[str, str]:
         """Each evaluator's id by its name. An evaluation has only the name."""
         rows = await self._server.rows("/evaluators", wire.Page[wire.Named])

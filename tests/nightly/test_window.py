@@ -127,7 +127,7 @@ def test_a_quiet_night_is_told_from_a_mistake(cli, agent, judged, window):
     cli.fails("too-few-traces", 1, *window())
     agent.add_session(chat())
     cli.fails("evaluation-not-found", 2, *window())
-    cli.fails("too-few-traces", 1, *window("--ledger", "ledger.jsonl"))
+    cli.fails("pipeline-stalled", 1, *window("--ledger", "ledger.jsonl"))
     judged(chat(started_at=ago(days=30)))
     assert "none with the evaluation" in cli.fails("too-few-traces", 1, *window())
     assert "no sessions" in cli.fails("too-few-traces", 1, *window("--until", "1d"))
