@@ -101,8 +101,8 @@ if TYPE_CHECKING:
 @click.option(
     "--multi-turn",
     type=click.Choice(["own", "transcript", "collapse", "last-turn", "drop"]),
-    default="transcript",
-    help="What becomes of a conversation. Default: transcript.",
+    default="own",
+    help="What becomes of a conversation. Default: own.",
 )
 @click.option(
     "--multi-prompt",

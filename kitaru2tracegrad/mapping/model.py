@@ -100,7 +100,8 @@ class Run:
     `given` is the conversation that it was invoked on, where that is recorded apart from the
     calls. In a run with `one_input`, later user messages are the framework's own. `structures`
     are results of its steps that a tool call's arguments may have become. `side_calls` are those
-    whose replies never entered the conversation, such as a router's or a guard's.
+    whose replies never entered the conversation, such as a router's or a guard's. A run
+    `can_prefill` if its API goes on from a request's closing assistant message.
     """
 
     calls: Sequence[Call]
@@ -110,6 +111,7 @@ class Run:
     one_input: bool = False
     is_paused: bool = False
     side_calls: Sequence[Call] = ()
+    can_prefill: bool = True
 
 
 class Unmappable(Exception):

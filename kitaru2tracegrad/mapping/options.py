@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kitaru2tracegrad.prompts.template import Template
+from kitaru2tracegrad.prompts.labels import label_matcher
+from kitaru2tracegrad.prompts.template import Template, Values
 
 TurnRule = Literal["own", "transcript", "collapse", "last-turn", "drop"]
 PromptRule = Literal["drop", "answering", "chosen"]
@@ -11,9 +12,9 @@ PromptRule = Literal["drop", "answering", "chosen"]
 
 @dataclass(frozen=True)
 class TextOptions:
-    """A prompt that one of `earlier_templates` fits with more fixed text is not `template`'s."""
+    """How a session becomes text. `earlier_templates` are those that the ledger remembers."""
 
-    multi_turn: TurnRule = "transcript"
+    multi_turn: TurnRule = "own"
     multi_prompt: PromptRule = "drop"
     with_tools: bool = False
     template: Template | None = None
@@ -27,3 +28,22 @@ class TextOptions:
         templates = [each.hash for each in (self.template, *self.earlier_templates) if each]
         flags = [self.multi_turn, self.multi_prompt, str(self.with_tools), self.chosen_prompt]
         return " ".join(filter(None, [*flags, *templates]))
+
+    def chooses(self, prompt: str) -> bool:
+        """Whether `--template` or `--prompt` names this prompt."""
+        if self.template:
+            return prompt == self.template.text
+        return bool(self.chosen_prompt and label_matcher(self.chosen_prompt)(prompt))
+
+    def template_values(self, prompt: str) -> Values | None:
+        """What filled the template, unless the prompt is no rendering or an earlier template's."""
+        template = self.template
+        if template is None or (values := template.match(prompt)) is None:
+            return None
+        has_a_better_fit = any(
+            earlier.fixed_characters > template.fixed_characters
+            and (former := earlier.match(prompt)) is not None
+            and not ({v for _, v in former} <= {v for _, v in values} and len(values) > len(former))
+            for earlier in self.earlier_templates
+        )
+        return None if has_a_better_fit else values

@@ -1,6 +1,7 @@
 """From a session's nodes to the text of its trace: the whole mapping, in order."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import orjson
 
@@ -10,12 +11,8 @@ from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import ADAPTERS, is_imported, producer_of, runs_by_selectors
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.mapping.rules.agent import agent_of
-from kitaru2tracegrad.mapping.rules.authors import Authors
-from kitaru2tracegrad.mapping.rules.prompts import Prompts
-from kitaru2tracegrad.mapping.rules.steps import steps_of
-from kitaru2tracegrad.mapping.rules.turns import conversation_of
 from kitaru2tracegrad.mapping.text.trace import written
-from kitaru2tracegrad.reasons import Drop, SourceReason
+from kitaru2tracegrad.reasons import Detail, Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Node, Session
 
 
@@ -25,7 +22,7 @@ def read_session(
     """The text of the session's trace, or the reason that it has none. Never raises."""
     outcome: Reading | Drop
     try:
-        outcome = _read(session, Graph(nodes), options)
+        outcome = _read(session, Graph(nodes), options, rationale)
     except Unmappable as unmappable:
         outcome = unmappable.drop
     except RecursionError:  # From comparing two payloads that are nested near the parser's limit.
@@ -38,21 +35,26 @@ def read_session(
     return outcome
 
 
-def _read(session: Session, graph: Graph, options: TextOptions) -> Reading:
+def _read(session: Session, graph: Graph, options: TextOptions, rationale: str) -> Reading:
     runs, by_selectors = _runs(session, graph)
-    prompts = Prompts(options)
-    agent = agent_of(steps_of(runs, prompts), options.multi_prompt)
-    authors = Authors(agent, prompts)
-    conversation = conversation_of(agent, authors)
-    is_replay = session.origin == "replay"
-    return written(
-        agent,
-        conversation,
-        authors.renderings,
-        options,
-        is_replay=is_replay,
-        by_selectors=by_selectors,
-    )
+    if options.multi_prompt == "chosen":
+        runs = list(map(_with_side_calls, runs))
+    if not any(run.calls for run in runs):
+        count = sum(node.type == "llm_call" for node in graph.nodes)
+        problem = "every model call is a tool's, a subagent's or a side call"
+        problem = problem if count else "the session has no llm_call node"
+        raise Unmappable(SourceReason.ROOT_LLM_UNAVAILABLE, problem, llm_calls=count)
+    agent = agent_of(runs, options)
+    losses: dict[Loss, Detail] = {Loss.REPLAYED: {}} if session.origin == "replay" else {}
+    return written(agent, options, rationale, losses, by_selectors=by_selectors)
+
+
+def _with_side_calls(run: Run) -> Run:
+    """For a chosen prompt, side calls count too, and the input is what each call was sent."""
+    calls = [*run.calls, *run.side_calls]
+    if run.side_calls:
+        calls.sort(key=lambda call: call.node.order)
+    return replace(run, calls=calls, side_calls=(), given=())
 
 
 def _runs(session: Session, graph: Graph) -> tuple[list[Run], bool]:
@@ -63,14 +65,6 @@ def _runs(session: Session, graph: Graph) -> tuple[list[Run], bool]:
     is_guess = is_imported(session) and producer in ADAPTERS.values()
     if by_selectors := bool(not producer or (is_guess and not _has_known_reply(runs))):
         runs = runs_by_selectors(session, graph)
-    if not runs:
-        count = sum(node.type == "llm_call" for node in graph.nodes)
-        problem = "every model call is a tool's, a subagent's or a side call"
-        raise Unmappable(
-            SourceReason.ROOT_LLM_UNAVAILABLE,
-            problem if count else "the session has no llm_call node",
-            llm_calls=count,
-        )
     return runs, by_selectors
 
 

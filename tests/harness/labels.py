@@ -3,7 +3,8 @@
 import json
 import re
 
-LABEL = re.compile(r"^\[(prompt value \S+|turn \d+(?: calls \S+| \S+ returned)?)\] ?", re.MULTILINE)
+IN_A_TURN = r" calls \S+| \S+ returned| earlier reply| earlier call \S+"
+LABEL = re.compile(rf"^\[(prompt value [^\]\n]+|turn \d+(?:{IN_A_TURN})?)\] ?", re.MULTILINE)
 
 
 def pieces_of(text):
@@ -19,7 +20,9 @@ SAFE_DROPS = {"langsmith-gemini-tool-loop": "output-unavailable"}
 def against_label(name, record, *, reason=None, losses=(), **trace):
     """What differs from a session's label under `--multi-turn last-turn`.
 
-    `trace` has `input`, `output`, `system_prompt` and `model`. No label says which tools ran.
+    `trace` has `input`, `output`, `system_prompt` and `model`. No label says which tools ran,
+    or that a text is over tracegrad's cap.
+
     """
     expected = record["expected"]
     if reason:
@@ -28,8 +31,9 @@ def against_label(name, record, *, reason=None, losses=(), **trace):
         return {"drop": None}
     if "output_json" in expected:
         trace["output_json"] = json.loads(trace.pop("output"))
-    trace["losses"] = sorted(set(losses) - {"tools-left-out"})
-    due = expected | {"losses": sorted(expected.get("losses", []))}
+    trace["losses"] = sorted(set(losses) - {"tools-left-out", "shortened"})
+    losses = {*expected.get("losses", []), *["multi-turn"] * (expected.get("turns", 1) > 1)}
+    due = {"model": trace["model"]} | expected | {"losses": sorted(losses)}
     return {key: value for key, value in trace.items() if value != due.get(key)}
 
 

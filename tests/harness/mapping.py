@@ -19,6 +19,7 @@ def stored_in(folder):
 
 FIXTURES = stored_in("sessions")
 DEPLOYMENTS = stored_in("deployments")
+APPLICATIONS = stored_in("applications")
 UNSET = dict.fromkeys(LinkedNode.model_fields) | {"links": []}
 
 
@@ -29,6 +30,16 @@ def options_for(deployment):
         "with_tools": True,
         "template": Template.parse(cohort["prompt"]) if cohort["is_template"] else None,
         "multi_prompt": "answering" if deployment.startswith("handoff") else "drop",
+    }
+
+
+def options_from(application):
+    """The options that an application's `flags` stand for."""
+    flags = application["flags"]
+    return {
+        "with_tools": "--with-tools" in flags,
+        "template": Template.parse(application["prompt"]) if "--template" in flags else None,
+        "multi_prompt": "answering" if "answering" in flags else "drop",
     }
 
 
@@ -53,9 +64,9 @@ def session_of(record):
     )
 
 
-def mapped(record, multi_turn="transcript", nodes=None, **options):
+def mapped(record, multi_turn="transcript", nodes=None, rationale="", **options):
     return read_session(
-        session_of(record), nodes or nodes_of(record), TextOptions(multi_turn, **options)
+        session_of(record), nodes or nodes_of(record), TextOptions(multi_turn, **options), rationale
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kitaru2tracegrad.reasons import Drop
+from kitaru2tracegrad.reasons import Drop, Loss
 from tests.harness.mapping import at_origin, mapped
 from tests.harness.sessions import node, session
 
@@ -72,7 +72,8 @@ def outcome(record, multi_turn="transcript", **options):
         texts = [piece if isinstance(piece, str) else compact(piece) for piece in pieces]
         if field in ("input", "output", "model") or not (" " in field or options.get("template")):
             assert ("" if field == "output" else "\n\n").join(texts) == getattr(found, field)
-    return Trace(found.input, found.output, " ".join(found.losses), found.prompt)
+    losses = " ".join(loss for loss in Loss if loss in found.losses)
+    return Trace(found.input, found.output, losses, found.prompt)
 
 
 def compact(value):
@@ -152,13 +153,18 @@ def numbered(prefix, *messages, start=0):
     return {f"{prefix}.{n}.{key}": value for n, each in items for key, value in each.items()}
 
 
+class Earlier(str):
+    """A reply that is context, and so stands in the input."""
+
+
 def transcript(*turns, losses=""):
-    """The trace of a chat whose turns are pairs of question and answer. None is left out."""
-    sides = [
-        lines(*(f"[turn {n}] {words}" for n, words in enumerate(side, start=1) if words))
-        for side in zip(*turns, strict=True)
-    ]
-    return Trace(*sides, losses)
+    """The trace of a chat whose turns are a question and its replies. None is left out."""
+    asked, said = [], []
+    for n, (question, *replies) in enumerate(turns, start=1):
+        asked += [f"[turn {n}] {question}"] * bool(question)
+        asked += [f"[turn {n} earlier reply] {each}" for each in replies if type(each) is Earlier]
+        said += [f"[turn {n}] {each}" for each in replies if type(each) is str]
+    return Trace(lines(*asked), lines(*said), losses)
 
 
 CHAT = transcript((Q, A), (Q2, A2))

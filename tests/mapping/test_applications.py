@@ -15,14 +15,12 @@ from tests.mapping.cases import (
     PLAIN,
     Q2,
     A,
-    P,
+    Earlier,
     Q,
     Trace,
     bot,
     call,
-    compact,
     during,
-    gave,
     imported,
     many_prompts,
     no_answer,
@@ -38,7 +36,7 @@ from tests.mapping.cases import (
 from tests.mapping.test_adapters import ai, chatting, graph_call, human, langgraph
 
 SORRY, AGAIN = "Sorry, I can't say.", "That was no date. Try again."
-ONLY_THE_LAST = transcript((Q, None), (Q2, A2), losses="multi-turn handoff")
+ONLY_THE_LAST = transcript((Q, Earlier(A)), (Q2, A2))
 
 
 def retried(given, result=A, second=AGAIN, starts=1):
@@ -148,33 +146,18 @@ def test_a_closing_call_whose_reply_is_returned(result, expected):
     assert outcome(record, multi_prompt="answering") == expected
 
 
-def second_turn(*first_turn, prompt=P):
-    return imported(call([system(prompt), user(), *first_turn, user(Q2)], A2))
-
-
-HANDED_OVER = [uses("transfer_to_library_agent", "{}"), gave("ok"), bot()]
-BY_ANY_NAME = [uses("escalate", "{}"), gave(compact({"assistant": "Library"})), bot()]
-ROUTER = "You route library questions."
+def second_turn(*first_turn):
+    return imported(call([system(), user(), *first_turn, user(Q2)], A2))
 
 
 @table(
     "record, expected",
     {
-        "the agent that was handed to": (
-            second_turn(*HANDED_OVER),
-            CHAT._replace(losses="handoff"),
-        ),
-        "by any tool's name": (second_turn(*BY_ANY_NAME), CHAT._replace(losses="handoff")),
-        "the first agent again": (
-            second_turn(*HANDED_OVER, prompt=OTHER),
-            ONLY_THE_LAST._replace(prompt=OTHER),
-        ),
-        "a router that names it": (
-            second_turn(*HANDED_OVER, prompt=ROUTER),
-            ONLY_THE_LAST._replace(prompt=ROUTER),
-        ),
         "one name": (second_turn(bot(name="desk")), CHAT),
-        "two names": (second_turn(bot(SORRY, name="fines"), bot(name="desk")), ONLY_THE_LAST),
+        "two names": (
+            second_turn(bot(SORRY, name="fines"), bot(name="desk")),
+            transcript((Q, Earlier(SORRY), Earlier(A)), (Q2, A2)),
+        ),
         "examples": (
             imported(
                 call(
@@ -226,7 +209,7 @@ EXAMPLES = graph_call(human(Q2), ai(A2), human(f"Question: {Q}"))
     {
         "its own name": (after(SIGNED | {"name": "desk"}, name="desk"), CHAT),
         "another name": (after(SIGNED | {"name": "fines"}, name="desk"), ONLY_THE_LAST),
-        "a fixed text": (after(ai(SORRY, "u1")), ONLY_THE_LAST),
+        "a fixed text": (after(ai(SORRY, "u1")), transcript((Q, Earlier(SORRY)), (Q2, A2))),
         "a provider's id": (after(ai(A, "msg_1", response_metadata={"model": "m"})), CHAT),
         "a worker's notes": (after(NOTE, SIGNED, later=[NOTE]), CHAT),
         "turns that a later step removed": (

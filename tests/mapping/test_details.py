@@ -2,6 +2,7 @@
 
 import json
 
+from kitaru2tracegrad.tracegrad.contract import text_hash
 from tests.harness.mapping import mapped
 from tests.harness.sessions import llm, node, session
 from tests.mapping.cases import (
@@ -66,7 +67,7 @@ DROPS = {
     ),
     "many prompts": (
         session(*(llm(name, prompt=name.upper()) for name in "abcdef"), llm("g", prompt="A")),
-        {"prompts": [{"node": name, "starts": name.upper()} for name in "abcde"]},
+        {"other_prompts": tuple(map(text_hash, "ABCDEF"))},
     ),
     "no question": (imported(call([system()])), AT_CALL),
     "no answer": (with_reply(None), AT_CALL),
@@ -155,7 +156,6 @@ IMAGES = [{"node": "call", "pointer": f"/inputs/1/content/{n}"} for n in range(1
         ),
         "cut off": (with_reply(bot(stop_reason="max_tokens")), {"reply-cut-off": {}}),
         "a replay": (session(llm(), origin="replay"), {"replayed": {}}),
-        "a handoff": (imported(call([*ASKED, uses("transfer_to_desk"), gave()])), {"handoff": {}}),
     },
 )
 def test_a_loss(record, expected):

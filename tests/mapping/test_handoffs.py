@@ -8,6 +8,7 @@ from tests.mapping.cases import (
     OTHER,
     Q2,
     A,
+    Earlier,
     Q,
     Trace,
     bot,
@@ -33,6 +34,8 @@ UNCLEAR = many_prompts(
 )
 BOTH = many_prompts("the run returned the replies of several agents")
 TO_DESK, TO_FINES = uses("transfer_to_desk"), uses("transfer_to_fines")
+AT_DESK = [TO_DESK, gave('{"assistant": "desk"}')]
+AT_FINES = [TO_FINES, gave('{"assistant": "fines"}')]
 HANDS_OVER = call(TRIAGE, TO_DESK, "triage")
 TITLE = call([system("Write a title."), user()], "A due date", "title")
 FINE = "You owe two pounds."
@@ -41,10 +44,6 @@ Q3, A3 = "Thanks.", "You're welcome!"
 
 def fines(messages, reply, name="fines", **fields):
     return call([system(OTHER), *messages], reply, name, **fields)
-
-
-def to_agent(name):
-    return uses("transfer_to_agent", {"agent_name": name})
 
 
 SESSIONS = {
@@ -115,20 +114,21 @@ SESSIONS = {
             fines([user(), bot(FINE), user(Q2)], TO_DESK, "b", trace_id="2"),
             call([*ASKED, bot(FINE), user(Q2), TO_DESK, gave()], A2, trace_id="2"),
         ],
-        transcript((Q, None), (Q2, A2), losses="multi-turn handoff"),
+        transcript((Q, Earlier(FINE)), (Q2, A2), losses="handoff"),
     ),
     "a history that it was handed": (
-        [fines([user(), bot(FINE), user(Q2)], TO_DESK), call([*ASKED, bot(FINE), user(Q2)], A2)],
-        transcript((Q, None), (Q2, A2), losses="multi-turn handoff"),
+        [
+            fines([user(), bot(FINE), user(Q2)], TO_DESK),
+            call([*ASKED, bot(FINE), user(Q2), *AT_DESK], A2),
+        ],
+        transcript((Q, Earlier(FINE)), (Q2, A2), losses="handoff"),
     ),
     "a turn that it had been handed before": (
         [
-            fines([user(), TO_DESK, gave(), bot(), user(Q2), bot(FINE), user(Q3)], TO_DESK),
-            call(
-                [*ASKED, TO_DESK, gave(), bot(), user(Q2), bot(FINE), user(Q3), TO_DESK, gave()], A3
-            ),
+            fines([user(), *AT_DESK, bot(), user(Q2), *AT_FINES, bot(FINE), user(Q3)], TO_DESK),
+            call([*ASKED, *AT_DESK, bot(), user(Q2), *AT_FINES, bot(FINE), user(Q3), *AT_DESK], A3),
         ],
-        transcript((Q, A), (Q2, None), (Q3, A3), losses="multi-turn handoff"),
+        transcript((Q, A), (Q2, Earlier(FINE)), (Q3, A3), losses="tools-left-out handoff"),
     ),
     "it stays on after a handoff": (
         [
@@ -186,30 +186,18 @@ def test_by_default_it_needs_one_prompt(nodes, expected):
     assert outcome(imported(*nodes)) == expected
 
 
-OTHERS_FIRST = transcript((Q, None), (Q2, A2), (Q3, A3), losses="multi-turn handoff")
+ALL_ITS_OWN = transcript((Q, A), (Q2, A2), (Q3, A3), losses="tools-left-out")
+OTHERS_FIRST = transcript((Q, Earlier(A)), (Q2, A2), (Q3, A3), losses="tools-left-out")
 
 
 @table(
     "first, second, expected",
     {
-        "before a handoff": ([], [TO_DESK, gave()], OTHERS_FIRST),
-        "under another name": ([TO_FINES, gave()], [TO_DESK, gave()], OTHERS_FIRST),
-        "by argument": ([to_agent("fines"), gave()], [to_agent("desk"), gave()], OTHERS_FIRST),
-        "its own, after a handoff": (
-            [TO_DESK, gave()],
-            [],
-            transcript((Q, A), (Q2, A2), (Q3, A3), losses="handoff"),
-        ),
-        "its own, handed back": (
-            [TO_DESK, gave()],
-            [uses("transfer_back_to_desk"), gave()],
-            transcript((Q, A), (Q2, A2), (Q3, A3), losses="tools-left-out handoff"),
-        ),
-        "a person is no agent": (
-            [],
-            [uses("transfer_to_human"), gave()],
-            transcript((Q, A), (Q2, A2), (Q3, A3), losses="tools-left-out"),
-        ),
+        "before a handoff": ([], AT_DESK, OTHERS_FIRST),
+        "handed to another": (AT_FINES, AT_DESK, OTHERS_FIRST),
+        "by any tool's name": ([], [uses("escalate"), AT_DESK[1]], OTHERS_FIRST),
+        "its own, after a handoff": (AT_DESK, [], ALL_ITS_OWN),
+        "a tool's name is no handoff": ([], [uses("transfer_to_savings"), gave()], ALL_ITS_OWN),
     },
 )
 def test_who_wrote_the_history(first, second, expected):
@@ -217,6 +205,6 @@ def test_who_wrote_the_history(first, second, expected):
     assert outcome(imported(call(history, A3))) == expected
 
 
-def test_others_in_the_history_are_no_loss_where_it_is_left_out():
-    history = [*ASKED, TO_DESK, gave(), bot(), user(Q2)]
+def test_the_last_turn_alone_has_no_context():
+    history = [*ASKED, *AT_DESK, bot(), user(Q2)]
     assert outcome(imported(call(history, A2)), "last-turn") == Trace(Q2, A2, "multi-turn")

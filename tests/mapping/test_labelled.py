@@ -1,8 +1,7 @@
-"""The labelled form: tools' calls and results, text like a label, and shortening."""
+"""The labelled form: tools' calls and results, and text like a label."""
 
 import pytest
 
-from kitaru2tracegrad.mapping.text.fitting import BUDGETS, CUT
 from tests.harness.labels import pieces_of
 from tests.harness.mapping import at_origin, mapped
 from tests.mapping.cases import (
@@ -24,7 +23,6 @@ from tests.mapping.cases import (
     table,
     text,
     tool,
-    transcript,
     user,
     uses,
 )
@@ -268,64 +266,3 @@ def test_a_tools_name_cannot_end_its_label():
 def test_text_like_a_label(typed, written):
     found = outcome(imported(call([system(), user(typed)], bot(typed))), with_tools=True)
     assert found == Trace(f"[turn 1] {written}", f"[turn 1] {written}")
-
-
-def chat_of(turns, *round_of_tools):
-    *earlier, (question, answer) = turns
-    history = [message for q, a in earlier for message in (user(q), bot(a))]
-    return imported(call([system(), *history, user(question), *round_of_tools], answer))
-
-
-def test_text_that_just_fits_is_whole():
-    question, answer = ("x" * (BUDGETS[side] - len("[turn 1] \n")) for side in ("input", "output"))
-    whole = Trace(f"[turn 1] {question}", f"[turn 1] {answer}")
-    assert outcome(chat_of([(question, answer)]), with_tools=True) == whole
-    longer = mapped(chat_of([(f"{question}y", answer)]), with_tools=True)
-    assert (len(longer.input), longer.output) == (len(whole.input), whole.output)
-    assert longer.losses == {"shortened": {"characters": len(question + answer) + 1}}
-
-
-def test_a_plain_trace_is_never_shortened():
-    assert outcome(chat_of([("q" * 5000, "a" * 9000)])) == Trace("q" * 5000, "a" * 9000)
-
-
-def test_the_longest_piece_is_cut_in_its_middle():
-    found = outcome(chat_of([("a" * 2000 + "z" * 2000, A), (Q2, A2)]))
-    assert found == transcript(("a" * 928 + CUT + "z" * 928, A), (Q2, A2), losses="shortened")
-
-
-@pytest.mark.parametrize(
-    ("question", "result", "lengths"),
-    [(1500, 900, [1500, 365]), (2500, 900, [1805, 60]), (2500, 20, [1845, 20])],
-)
-def test_results_are_cut_before_words(question, result, lengths):
-    found = outcome(chat_of([("q" * question, A)], uses(), gave("r" * result)), with_tools=True)
-    assert [len(piece) for _, piece in pieces_of(found.input)] == lengths
-
-
-def test_arguments_and_remarks_are_cut_before_the_answer():
-    looks = uses(arguments="x" * 2000, remark="r" * 2000)
-    found = outcome(chat_of([(Q, "a" * 3000)], looks, gave()), with_tools=True)
-    assert [len(piece) for _, piece in pieces_of(found.output)] == [379, 379, 3000]
-
-
-def test_every_turn_survives_where_it_can():
-    found = outcome(chat_of([("q" * 99, A)] * 46))
-    assert [len(piece) for _, piece in pieces_of(found.input)] == [30] * 46
-    assert found.losses == "shortened"
-
-
-def test_the_middle_results_go_before_any_turn():
-    rounds = [m for n in range(90) for m in (uses(call_id=str(n)), gave(f"result {n:02}", str(n)))]
-    found = outcome(chat_of([(Q2, A2), (Q, A)], *rounds), with_tools=True)
-    results = [f"[turn 2 loans returned] result {n:02}" for n in range(90)]
-    kept = [f"[turn 1] {Q2}", f"[turn 2] {Q}", *results[:27], CUT.strip(), *results[63:]]
-    assert (found.input, found.losses) == (lines(*kept), "shortened")
-
-
-def test_then_the_middle_turns_go():
-    found = outcome(chat_of([(f"Question {n:03}?", f"Answer {n:03}.") for n in range(1, 201)]))
-    kept = [*range(1, 39), None, *range(162, 201)]
-    for side, words in ((found.input, "Question {:03}?"), (found.output, "Answer {:03}.")):
-        assert side == lines(*(f"[turn {n}] {words.format(n)}" if n else CUT.strip() for n in kept))
-    assert found.losses == "multi-turn shortened"

@@ -25,9 +25,15 @@ def test_a_sessions_origins_lead_to_its_text(name):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n, r in FIXTURES.items() if r["session"].get("imported_from")]
+    "name",
+    [
+        n
+        for n, r in FIXTURES.items()
+        if r["session"].get("imported_from") and r["session"].get("metadata")
+    ],
 )
 def test_an_import_is_read_alike_under_any_name(name):
+    """Its metadata says which importer wrote it."""
     record = FIXTURES[name]
     nodes, found = nodes_of(record), mapped(record)
     for provider in ("our-gateway", None):

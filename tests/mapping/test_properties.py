@@ -13,13 +13,36 @@ from hypothesis import strategies as st
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
+from kitaru2tracegrad.prompts.labels import text_label
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.reasons import Drop
 from tests.harness.labels import pieces_of
-from tests.harness.mapping import DEPLOYMENTS, FIXTURES, mapped, nodes_of, options_for, session_of
+from tests.harness.mapping import (
+    APPLICATIONS,
+    DEPLOYMENTS,
+    FIXTURES,
+    mapped,
+    nodes_of,
+    options_for,
+    session_of,
+)
 from tests.harness.sessions import llm, node
-from tests.mapping.cases import P, bot, call, gave, imported, lines, system, tool, user, uses
+from tests.mapping.cases import (
+    OTHER,
+    P,
+    bot,
+    call,
+    gave,
+    imported,
+    lines,
+    run,
+    system,
+    tool,
+    user,
+    uses,
+)
 
+REQUEST = re.compile(r"/inputs|.*(input[._]messages|gen_ai\.prompt|input\.value)")
 FOREIGN = "not the agent's text"
 WORDS = """role content type text parts kind part_kind messages system instructions input output
 user assistant tool_calls choices message generations kwargs contents config prompt items request
@@ -41,13 +64,13 @@ records = st.sampled_from(sorted(FIXTURES)).map(FIXTURES.get)
 with_traces = st.sampled_from(
     [name for name, record in FIXTURES.items() if isinstance(mapped(record), Reading)]
 ).map(FIXTURES.get)
-RULES = ["transcript", "collapse", "last-turn"]
+RULES = ["own", "transcript", "collapse", "last-turn"]
 turn_rules = st.sampled_from(RULES)
 TEMPLATE = Template.parse("You run the library desk.\nNotes: {notes}")
 flags = st.fixed_dictionaries(
     {
         "multi_turn": turn_rules | st.just("drop"),
-        "multi_prompt": st.sampled_from(["drop", "answering"]),
+        "multi_prompt": st.sampled_from(["drop", "answering", "chosen"]),
         "with_tools": st.booleans(),
         "template": st.sampled_from([None, TEMPLATE]),
     }
@@ -122,8 +145,63 @@ def runs_of(letter):
 def test_each_text_stays_on_its_side(chat, rule, with_tools):
     reading = mapped(chat_with(*chat), rule, with_tools=with_tools, template=TEMPLATE)
     assert set("ÜÅĐ") & set(reading.output) == {"Å"}
-    assert set("ÜÅĐ") & set(reading.input) == {"Ü", "Đ"}
+    has_earlier_replies = rule == "own" and chat[2] and len(chat[1]) > 1
+    assert {"Ü", "Đ"} <= set(reading.input) and ("Å" not in reading.input or has_earlier_replies)
     assert FOREIGN not in reading.input + reading.output
+
+
+def is_in_a_reply(record, origin):
+    [holder] = [each for each in record["nodes"] if each["external_id"] == origin.node]
+    return holder["node_type"] == "llm_call" and origin.pointer.startswith("/outputs")
+
+
+AGENTS = st.sampled_from([P, OTHER])
+# A turn is its replies, each with its prompt, whether it is recorded, and whether a tool ran.
+scripts = st.lists(
+    st.lists(st.tuples(AGENTS, st.booleans(), st.booleans()), min_size=1, max_size=3),
+    min_size=1,
+    max_size=4,
+)
+
+
+@settings(max_examples=300)
+@given(scripts, st.sampled_from(["answering", "chosen"]), st.booleans())
+def test_under_own_the_output_is_what_the_prompts_recorded_calls_wrote(script, rule, with_tools):
+    """Two agents share one list of messages, and only some of their calls are recorded."""
+    script[-1][-1] = (P, True, False)
+    messages, nodes, own, others = [], [], [], []
+    for number, replies in enumerate(script):
+        messages.append(user(f"Question {number}?"))
+        for prompt, is_recorded, uses_a_tool in replies:
+            words = f"These are words number {len(messages)}."
+            reply = uses(call_id=words, remark=words) if uses_a_tool else bot(words)
+            if is_recorded:
+                nodes.append(call([system(prompt), *messages], reply, words))
+            (own if is_recorded and prompt == P else others).append(words)
+            messages += [reply, gave(call_id=words)] if uses_a_tool else [reply]
+    record = imported(*run(words, *nodes))
+    flags = {"multi_prompt": rule, "chosen_prompt": text_label(P), "with_tools": with_tools}
+    reading = mapped(record, "own", **flags)
+    said = [text for label, text in pieces_of(reading.output) if "calls" not in label]
+    assert set(said or [reading.output]) <= set(own) and reading.output.endswith(words)
+    assert not any(each in reading.output for each in others)
+    if len(script) > 1 or with_tools:
+        assert [reading.input.count(each) for each in others] == [1] * len(others)
+    for key, origins in reading.origins.items():
+        if key.startswith("output"):
+            assert all(is_in_a_reply(record, each) and each.node in own for each in origins)
+
+
+def test_under_own_each_recorded_reply_has_its_origin_in_a_calls_reply():
+    cohorts = (*DEPLOYMENTS.values(), *APPLICATIONS.values())
+    checked = 0
+    for record in (*FIXTURES.values(), *(each for c in cohorts for each in c["sessions"])):
+        reading = mapped(record, "own", multi_prompt="answering")
+        for key, origins in getattr(reading, "origins", {}).items():
+            for node_id, pointer in origins if key.startswith("output") else ():
+                assert not REQUEST.match(pointer) or "prefill" in record.get("about", ""), node_id
+                checked += 1
+    assert checked > 300
 
 
 @settings(max_examples=40)
@@ -139,7 +217,7 @@ def test_the_labelled_form_never_passes_the_limits(chat, repeats, values):
     record["nodes"][0]["inputs"][0] = system(re.sub(r"\{.*\}", value[:300], template.text))
     reading = mapped(record, with_tools=True, template=template)
     assert reading.prompt == template.text
-    assert len(reading.input) <= 1900 and len(reading.output) <= 3800
+    assert len(reading.input) <= 2000 and len(reading.output) <= 4000
     assert pieces_of(reading.output)[-1][0] == f"turn {len(turns) * repeats}"
 
 

@@ -5,11 +5,13 @@ from tests.harness.mapping import mapped
 from tests.mapping.cases import (
     A2,
     CHAT,
+    NO_SYSTEM,
     Q2,
     A,
     P,
     Q,
     Trace,
+    bot,
     call,
     imported,
     lines,
@@ -83,10 +85,52 @@ def test_a_value_comes_from_the_prompt():
     }
 
 
-def test_a_value_is_cut_before_words():
-    prompt = TEXT.format(reader="Ann", notes="n" * 1500)
-    found = outcome(imported(asks(prompt, "q" * 1500)), template=TEMPLATE)
-    assert (found.input.endswith("q" * 1500), found.losses) == (True, "shortened")
+AS_A_MESSAGE = Template.parse("Answer from the notes alone.\nAsked: {question}\nNotes: {notes}")
+
+
+def rendered(question=Q):
+    return user(AS_A_MESSAGE.text.format(question=question, notes="none"))
+
+
+def values(question=Q):
+    return lines(f"[prompt value question] {question}", NOTES)
+
+
+@table(
+    "nodes, asked, said",
+    {
+        "alone": ([call([rendered()])], values(), SAID_1),
+        "one a turn": (
+            [call([rendered()], A, "first"), call([rendered(), bot(), rendered(Q2)], A2)],
+            lines(values(), values(Q2)),
+            CHAT.output,
+        ),
+        "after plain history": (
+            [call([user(), bot(), rendered(Q2)], A2)],
+            lines(ASKED_1, f"[turn 1 earlier reply] {A}", values(Q2)),
+            f"[turn 2] {A2}",
+        ),
+        "before a plain question": (
+            [call([rendered()], A, "first"), call([rendered(), bot(), user(Q2)], A2)],
+            lines(values(), f"[turn 2] {Q2}"),
+            CHAT.output,
+        ),
+    },
+)
+def test_a_template_as_the_user_message(nodes, asked, said):
+    found = outcome(imported(*nodes), "own", template=AS_A_MESSAGE)
+    assert found == Trace(asked, said, prompt=AS_A_MESSAGE.text)
+
+
+def test_a_user_message_is_the_prompt_only_where_there_is_no_other():
+    assert mapped(imported(call([system(), rendered()])), template=AS_A_MESSAGE).prompt == P
+    assert outcome(imported(call([user()])), template=AS_A_MESSAGE) == NO_SYSTEM
+    assert outcome(imported(call([rendered()]))) == NO_SYSTEM
+
+
+def test_a_user_message_that_is_all_template_leaves_no_input():
+    found = mapped(imported(call([user(P)])), template=Template.parse(P))
+    assert found.reason == "input-unavailable"
 
 
 RULED = f"{ANN}\nNever waive a fine."

@@ -12,6 +12,7 @@ from tests.mapping.cases import (
     PLAIN,
     Q2,
     A,
+    Earlier,
     P,
     Q,
     Trace,
@@ -69,7 +70,7 @@ CHATS = {
     ),
     "an answer that the history rewords": (
         [call(name="first"), call([*ASKED, bot("Friday."), user(Q2)], A2)],
-        CHAT,
+        transcript((Q, A, Earlier("Friday.")), (Q2, A2)),
     ),
     "the same words twice": (
         [call(name="first"), call([*ASKED, bot(), user()], A2)],
@@ -200,7 +201,7 @@ def test_the_turn_rules():
     assert (mapped(record).turns, mapped(record, "last-turn").turns) == (3, 1)
 
 
-@pytest.mark.parametrize("rule", ["transcript", "collapse", "last-turn", "drop"])
+@pytest.mark.parametrize("rule", ["own", "transcript", "collapse", "last-turn", "drop"])
 def test_one_turn_is_plain_under_every_rule(rule):
     assert outcome(imported(call()), rule) == PLAIN
 

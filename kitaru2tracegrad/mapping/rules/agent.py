@@ -1,61 +1,82 @@
-"""Whose session it is: the agent under study, its calls, and its answer in each run."""
+"""The agent under study: its prompt, its calls, and those of its replies that are answers."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from kitaru2tracegrad.mapping.model import Run, Unmappable
-from kitaru2tracegrad.mapping.options import PromptRule
-from kitaru2tracegrad.mapping.payloads import sketch
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.rules.answer import Answer, answer_of
-from kitaru2tracegrad.mapping.rules.prompts import Prompt
-from kitaru2tracegrad.mapping.rules.steps import Step
+from kitaru2tracegrad.mapping.rules.history import Round
+from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts
+from kitaru2tracegrad.mapping.rules.steps import Step, prompt_hashes, step_of, steps_of
 from kitaru2tracegrad.reasons import Drop, SourceReason
 
 
 @dataclass(frozen=True)
 class Agent:
-    """`steps` are all the session's, up to the one that gave `answer`. `own` are the agent's."""
+    """The calls with one prompt, and what the record says of the others.
+
+    `steps` are the whole session's, and `own` the agent's, up to its last answer. `answers` are
+    the replies that runs returned. `others_replies` has what other agents wrote, by its text,
+    and `other_prompts` the hashes of their prompts. Both cover side calls too.
+    """
 
     prompt: Prompt
-    answer: Answer
     steps: Sequence[Step]
     own: Sequence[Step]
-    answers: Mapping[Run, Answer]
-    other_prompts: int
+    answers: Mapping[Step, Answer]
+    others_replies: Mapping[str, Round]
+    prompts: Prompts
+    other_prompts: tuple[str, ...]
 
 
-def agent_of(runs: Sequence[Sequence[Step]], rule: PromptRule) -> Agent:
+def agent_of(recorded: Sequence[Run], options: TextOptions) -> Agent:
+    """The agent that the user chose, or else the one that answered."""
+    prompts = Prompts(options)
+    runs = steps_of(recorded, prompts)
     steps = [step for run in runs for step in run]
-    agents = {step.agent: step.prompt for step in steps}
-    if rule == "drop" or len(agents) == 1:
-        _require_one_prompt(steps, agents)
-    answer = answer_of(runs[-1])
-    prompt = answer.step.prompt
-    if isinstance(prompt, Drop):
+    if options.multi_prompt == "chosen":
+        answers, last = {}, _last_chosen(steps, options)
+    else:
+        if options.multi_prompt == "drop" or len({step.agent for step in steps}) == 1:
+            _require_one_prompt(steps)
+        answers = {answer.step: answer for answer in _answers(runs)}
+        last = next(iter(answers))
+    own = [step for step in steps[: steps.index(last) + 1] if step.agent == last.agent]
+    if isinstance(prompt := own[0].prompt if last.agent else last.prompt, Drop):
         raise Unmappable.of(prompt)
-    _require_one_conversation(runs)
-    answers = {answer.step.run: answer}
+    if answers:
+        _require_one_conversation(runs)
+        _require_turn_by_turn(own)
+    aside = [step_of(run, call, prompts) for run in recorded for call in run.side_calls]
+    others = [step for step in (*steps, *aside) if step.agent != last.agent]
+    replies = {each.text: each for step in others for each in step.rounds if each.text}
+    return Agent(prompt, steps, own, answers, replies, prompts, prompt_hashes(others))
+
+
+def _last_chosen(steps: Sequence[Step], options: TextOptions) -> Step:
+    """The chosen prompt's last call. Where it never ran, another's, which the batch leaves out."""
+    last = {step.agent: step for step in steps if step.agent}
+    chosen = [step for text, step in last.items() if options.chooses(text)]
+    return (chosen or list(last.values()) or steps)[-1]
+
+
+def _answers(runs: Sequence[Sequence[Step]]) -> list[Answer]:
+    """The last run's answer, which must exist, and then those of the earlier runs."""
+    answers = [answer_of(runs[-1])]
     for run in runs[:-1]:
         with suppress(Unmappable):
-            answers[run[0].run] = answer_of(run)
-    steps = steps[: steps.index(answer.step) + 1]
-    own = [step for step in steps if step.agent == prompt.text]
-    _require_turn_by_turn(own)
-    first = own[0].prompt
-    return Agent(
-        first if isinstance(first, Prompt) else prompt, answer, steps, own, answers, len(agents) - 1
-    )
+            answers.append(answer_of(run))
+    return answers
 
 
-def _require_one_prompt(steps: Sequence[Step], agents: Mapping[str | None, object]) -> None:
+def _require_one_prompt(steps: Sequence[Step]) -> None:
     if unread := [step.prompt for step in steps if isinstance(step.prompt, Drop)]:
         raise Unmappable.of(min(unread, key=lambda each: list(SourceReason).index(each.reason)))
-    if len(agents) > 1:
-        nodes = {step.agent: step.call.node.id for step in reversed(steps)}
-        problem = f"the root calls have {len(agents)} different prompts"
-        prompts = [{"node": nodes[text], "starts": sketch(text)} for text in list(agents)[:5]]
-        raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, prompts=prompts)
+    if (count := len({step.agent for step in steps})) > 1:
+        problem = f"the root calls have {count} different prompts"
+        raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, other_prompts=prompt_hashes(steps))
 
 
 def _require_one_conversation(runs: Sequence[Sequence[Step]]) -> None:
@@ -71,9 +92,8 @@ def _require_one_conversation(runs: Sequence[Sequence[Step]]) -> None:
 
 
 def _require_turn_by_turn(own: Sequence[Step]) -> None:
-    if len(own) < 2:
-        return
-    previous, last = own[-2:]
+    """Of calls that ran at once on different inputs, the last need not be the answer."""
+    previous, last = own[-2:][0], own[-1]
     if (
         last.overlaps(previous)
         and previous.question

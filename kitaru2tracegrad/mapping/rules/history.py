@@ -13,13 +13,21 @@ THOUGHTS = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 
 @dataclass(slots=True)
 class Round:
-    """What the model wrote at one go, and what its tools returned. `said` has a list a message."""
+    """What a model wrote at one go, and what its tools returned.
 
-    instructions: Parts | None = None
+    `said` has a list of parts for each message. `instructions` are those that it was written
+    under, where the history shows them. A trace has a round in its output if it `is_own`, and
+    else in its input. One that `is_reply` is shown even without `--with-tools`.
+    """
+
     said: list[list[Part]] = field(default_factory=list)
     tool_calls: list[Part] = field(default_factory=list)
     results: list[Part] = field(default_factory=list)
+    instructions: Parts | None = None
     author: str | None = None
+    is_own: bool = False
+    is_reply: bool = False
+    is_cut_off: bool = False
 
     @property
     def uses_tools(self) -> bool:
@@ -40,23 +48,29 @@ class Round:
 
 
 @dataclass(slots=True)
-class Asked:
+class Turn:
     """One user input, and the rounds that follow it."""
 
     question: list[Part]
     rounds: list[Round] = field(default_factory=list)
 
     @property
-    def answer(self) -> list[list[Part]]:
-        return self.rounds[-1].answer if self.rounds else []
+    def texts(self) -> tuple[str, ...]:
+        """The question and the answer, by either of which a later request's copy is known."""
+        answer = self.rounds[-1].answer if self.rounds else []
+        return tuple(filter(None, map(text_of, [self.question, *answer])))
 
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """`opening` has the rounds before any user input: a greeting, or all of a reply."""
+    """A list of messages as turns.
+
+    `opening` has the rounds before any user input: a greeting, or all of a reply. A history
+    `is_partial` where the provider holds earlier turns, or a summary replaced them.
+    """
 
     opening: list[Round]
-    turns: list[Asked]
+    turns: list[Turn]
     is_partial: bool
     question_text: str
 
@@ -75,7 +89,7 @@ class History:
 
 def history_of(messages: Messages) -> History:
     opening: list[Round] = []
-    turns: list[Asked] = []
+    turns: list[Turn] = []
     rounds, instructions, is_partial = opening, None, False
     for role, parts, _, author in messages:
         if role is Role.USER and rounds and _is_observation(parts, rounds[-1]):
@@ -86,8 +100,10 @@ def history_of(messages: Messages) -> History:
                 _add(rounds, [p for p in parts if p.kind is Kind.TOOL_RESULT], instructions)
             if turns and not rounds and asked and all(part.kind is Kind.MEDIA for part in asked):
                 turns[-1].question += asked
+            elif turns and not rounds and text_of(asked) == text_of(turns[-1].question) != "":
+                continue  # The same words twice, with no reply between, are one question.
             elif has_content(asked) or not (rounds and rounds[-1].uses_tools):
-                turns.append(Asked(asked))
+                turns.append(Turn(asked))
                 rounds = turns[-1].rounds
         elif role is Role.INSTRUCTIONS:
             instructions = parts
@@ -116,7 +132,7 @@ def _add(
         if part.kind is Kind.TEXT and not part.value:
             continue
         if not rounds or (part.kind is not Kind.TOOL_RESULT and _is_over(rounds[-1], author)):
-            rounds.append(Round(instructions, author=author))
+            rounds.append(Round(instructions=instructions, author=author))
             message = []
         if part.kind is Kind.TOOL_RESULT:
             rounds[-1].results.append(part)

@@ -1,32 +1,57 @@
-"""The prompt that each call ran with, as the flags count prompts."""
+"""The prompt that each call ran with. All renderings of `--template` count as one prompt."""
 
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
-from kitaru2tracegrad.mapping.model import (
-    Messages,
-    Part,
-    Parts,
-    Role,
-    Unmappable,
-    has_content,
-)
+from kitaru2tracegrad.mapping.fields import Field, joined
+from kitaru2tracegrad.mapping.model import Messages, Part, Parts, Role, Unmappable, has_content
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.reading import Origin
-from kitaru2tracegrad.mapping.text.fields import Field, joined
 from kitaru2tracegrad.prompts.template import Values
-from kitaru2tracegrad.reasons import SourceReason
+from kitaru2tracegrad.reasons import Drop, SourceReason
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(NamedTuple):
     """For a rendering of `--template`, `text` is the template and `values` what filled it."""
 
     text: str
     origins: tuple[Origin, ...]
     values: Values = ()
+    is_user_message: bool = False
 
 
-def prompt_parts(request: Messages, instructions: Parts | None = None) -> list[Part]:
+class Prompts:
+    """Reads one session's prompts, and matches each distinct text against the template once."""
+
+    def __init__(self, options: TextOptions) -> None:
+        self._template = options.template
+        self._values = cache(options.template_values)
+
+    def of(self, request: Messages, instructions: Parts | None = None) -> Prompt | Drop | None:
+        """The request's system prompt, or why it cannot be read. None if it has none."""
+        try:
+            if not has_content(parts := _prompt_parts(request, instructions)):
+                return None
+            text, origins = joined(parts, Field.PROMPT)
+        except Unmappable as unmappable:
+            return unmappable.drop
+        if self._template and (values := self._values(text)) is not None:
+            return Prompt(self._template.text, origins, values)
+        return Prompt(text, origins)
+
+    def in_question(self, question: Parts) -> Prompt | None:
+        """The template, if this user message is a rendering of it."""
+        if self._template is None:
+            return None
+        try:
+            text, origins = joined(question, Field.INPUT)
+        except Unmappable:
+            return None
+        values = self._values(text)
+        return None if values is None else Prompt(self._template.text, origins, values, True)
+
+
+def _prompt_parts(request: Messages, instructions: Parts | None) -> list[Part]:
     """All system parts in order, then the latest instructions unless others are given.
 
     An unknown message could be a system message, so it is kept, for the prompt to drop on.
@@ -47,39 +72,3 @@ def prompt_parts(request: Messages, instructions: Parts | None = None) -> list[P
         elif role is Role.ASSISTANT and prompt and was_asked:
             is_under_way = True
     return [*prompt, *(latest if instructions is None else instructions)]
-
-
-class Prompts:
-    """Matches each distinct text against the templates once."""
-
-    def __init__(self, options: TextOptions) -> None:
-        self._options = options
-        self._values: dict[str, Values | None] = {}
-
-    def of(self, parts: Parts) -> Prompt:
-        text = joined(parts, Field.PROMPT)
-        if text.value not in self._values:
-            self._values[text.value] = self._match(text.value)
-        values, template = self._values[text.value], self._options.template
-        if template is None or values is None:
-            return Prompt(text.value, text.origins)
-        return Prompt(template.text, text.origins, values)
-
-    def _match(self, text: str) -> Values | None:
-        """A placeholder can swallow a deleted rule, so an earlier template may fit better."""
-        template = self._options.template
-        if template is None or (values := template.match(text)) is None:
-            return None
-        has_a_better_fit = any(
-            earlier.fixed_characters > template.fixed_characters
-            and (former := earlier.match(text)) is not None
-            and not _only_adds_values(former, values)
-            for earlier in self._options.earlier_templates
-        )
-        return None if has_a_better_fit else values
-
-
-def _only_adds_values(former: Values, current: Values) -> bool:
-    """`the Pro plan` corrected to `the {plan} plan` is the same prompt, and swallows nothing."""
-    kept = {value for _, value in former} <= {value for _, value in current}
-    return kept and len(current) > len(former)

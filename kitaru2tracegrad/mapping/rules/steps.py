@@ -1,28 +1,23 @@
 """Each call of a session as the other rules see it: its history, its reply and its prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from kitaru2tracegrad.mapping.model import (
-    Call,
-    Ending,
-    Kind,
-    Parts,
-    Run,
-    Unmappable,
-    has_content,
-    unrecorded,
-)
-from kitaru2tracegrad.mapping.reading import Origin
-from kitaru2tracegrad.mapping.rules.history import History, Round, history_of
-from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts, prompt_parts
-from kitaru2tracegrad.reasons import Drop
+from kitaru2tracegrad.mapping.model import Call, Ending, Kind, Role, Run, has_content, text_of
+from kitaru2tracegrad.mapping.payloads import within
+from kitaru2tracegrad.mapping.rules.history import History, Round, Turn, history_of
+from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts
+from kitaru2tracegrad.reasons import Drop, SourceReason
+from kitaru2tracegrad.tracegrad.contract import text_hash
+from kitaru2tracegrad.user_files import plain
+
+PROMPTS_LISTED = 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
-    """`rounds` are the reply. `prompt` is what stands in the way where none can be read."""
+    """One call, read. `rounds` are its reply. `prompt` is a drop where none can be read."""
 
     run: Run
     call: Call
@@ -47,7 +42,7 @@ class Step:
 
     @property
     def agent(self) -> str | None:
-        """Calls with one prompt are one agent's."""
+        """The prompt's text, which stands for the agent: calls with one prompt are one agent's."""
         return self.prompt.text if isinstance(self.prompt, Prompt) else None
 
     def overlaps(self, earlier: "Step") -> bool:
@@ -56,25 +51,44 @@ class Step:
 
 
 def steps_of(runs: Sequence[Run], prompts: Prompts) -> list[list[Step]]:
-    """A list a run. A failed call is skipped if another follows, and twins count once."""
+    """Each run's steps. A failed call that was tried again is skipped, and twins count once."""
     steps: list[Step] = []
     for run in runs:
         for call in run.calls:
-            if call.node.status == "failed" and call is not runs[-1].calls[-1]:
+            is_final = call is run.calls[-1] and (run is runs[-1] or run.returned)
+            if call.node.status == "failed" and not is_final:
                 continue
-            step = _step(run, call, steps[-1] if steps else None, prompts)
+            step = step_of(run, call, prompts, steps[-1] if steps else None)
             if steps and _are_twins(twin := steps[-1], step):
                 kept = twin if twin.agent else replace(step, run=twin.run)
-                steps[-1] = replace(
-                    kept, call=replace(kept.call, tools=call.tools or twin.call.tools)
-                )
+                tools = call.tools or twin.call.tools
+                steps[-1] = replace(kept, call=replace(kept.call, tools=tools))
             else:
                 steps.append(step)
     return [list(run) for _, run in groupby(steps, lambda step: step.run)]
 
 
+def step_of(run: Run, call: Call, prompts: Prompts, previous: Step | None = None) -> Step:
+    rounds = history_of(call.reply).last_rounds  # Some recorders put the whole conversation there.
+    if previous and previous.call.request is call.request:
+        history, prompt = previous.history, previous.prompt
+    else:
+        history = _as_sent(history_of(call.request), run, rounds)
+        prompt = _prompt(call, history, previous, prompts)
+    least = Ending.WANTS_TOOL if rounds and rounds[-1].uses_tools else Ending.WHOLE
+    ending = max([least, *(message.ending for message in call.reply)])
+    is_complete = call.node.status == "completed"
+    return Step(run, call, history, prompt, rounds, ending if is_complete else Ending.FAILED)
+
+
+def prompt_hashes(steps: Iterable[Step]) -> tuple[str, ...]:
+    """The hashes by which `--prompt` or `--template` can name the steps' prompts."""
+    texts = list(dict.fromkeys(step.agent for step in steps if step.agent))[:PROMPTS_LISTED]
+    return tuple(dict.fromkeys(text_hash(form) for text in texts for form in (text, plain(text))))
+
+
 def _are_twins(one: Step, other: Step) -> bool:
-    """A framework's instrumentation and its provider's may each record one call."""
+    """Whether both record one call, as a framework's and its provider's instrumentation may."""
     if not other.overlaps(one) or one.question != other.question:
         return False
     replies = [[(r.text, [c.tool for c in r.tool_calls]) for r in s.rounds] for s in (one, other)]
@@ -83,37 +97,43 @@ def _are_twins(one: Step, other: Step) -> bool:
     )
 
 
-def _step(run: Run, call: Call, previous: Step | None, prompts: Prompts) -> Step:
-    if previous and previous.call.request is call.request:
-        history, prompt = previous.history, previous.prompt
-    else:
-        history = history_of(call.request)
-        prompt = _prompt(call, history, previous, prompts)
-    rounds = history_of(call.reply).last_rounds  # Some recorders put the whole conversation there.
-    return Step(run, call, history, prompt, rounds, _ending(call, rounds))
+def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
+    """Take off what the application added to its list of messages after the call.
 
-
-def _ending(call: Call, rounds: Sequence[Round]) -> Ending:
-    if call.node.status != "completed":
-        return Ending.FAILED
-    least = Ending.WANTS_TOOL if rounds and rounds[-1].uses_tools else Ending.WHOLE
-    return max([least, *(message.ending for message in call.reply)])
+    A recorder may keep that live list. Then the call's own reply follows the question that the run
+    was given, and the list ends with a question that the run was not given.
+    """
+    if len(history.turns) < 2 or not (run.returned and reply and (wrote := reply[-1].text)):
+        return history
+    for count, turn in reversed(list(enumerate(history.turns[:-1], start=1))):
+        if turn.rounds and turn.rounds[-1].text == wrote:
+            given = {text.strip() for text in within(run.returned.inputs) if isinstance(text, str)}
+            asked = text_of(turn.question)
+            if (
+                asked in given
+                and history.question_text not in given
+                and asked not in history.question_text
+            ):
+                turns = [*history.turns[: count - 1], Turn(turn.question, turn.rounds[:-1])]
+                return replace(history, turns=turns, question_text=asked)
+    return history
 
 
 def _prompt(call: Call, history: History, previous: Step | None, prompts: Prompts) -> Prompt | Drop:
-    try:
-        parts = prompt_parts(call.request)
-        if has_content(parts):
-            return prompts.of(parts)
-        # With neither a prompt nor a question, a call only carries a tool's result onward.
-        if previous and previous.goes_on and not has_content(history.question):
-            return previous.prompt
-        return prompts.of(_no_prompt(call))
-    except Unmappable as unmappable:
-        return unmappable.drop
-
-
-def _no_prompt(call: Call) -> Parts:
+    """The system prompt. Without one, the template, if the last or first question renders it."""
+    prompt = prompts.of(call.request)
+    system = (part for m in call.request if m.role is Role.SYSTEM for part in m.parts)
+    if prompt is None or (
+        isinstance(prompt, Drop) and {p.kind for p in system} == {Kind.UNRECORDED}
+    ):
+        questions = (turn.question for turn in history.turns[-1:] + history.turns[:1])
+        prompt = next(filter(None, map(prompts.in_question, questions)), prompt)
+    if prompt:
+        return prompt
+    # With neither a prompt nor a question, a call only carries a tool's result onward.
+    if previous and previous.goes_on and not has_content(history.question):
+        return previous.prompt
     has_request = any(part.kind is not Kind.UNKNOWN for m in call.request for part in m.parts)
-    problem = "no system message" if has_request else "no request in any place that is read"
-    return [unrecorded(Origin(call.node.id, "/inputs"), f"the call records {problem}")]
+    lacking = "system message" if has_request else "request in any place that is read"
+    detail = {"problem": f"the call records no {lacking}", "node": call.node.id}
+    return Drop(SourceReason.PROMPT_UNAVAILABLE, detail)

@@ -1,69 +1,123 @@
 """The session as one conversation, from the agent's calls and the history that they carry."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import pairwise, zip_longest
+from dataclasses import replace
+from itertools import pairwise
 
-from kitaru2tracegrad.mapping.model import Ending, Part, Parts, Unmappable, text_of
-from kitaru2tracegrad.mapping.payloads import decoded
+from kitaru2tracegrad.mapping.model import Parts, Unmappable, has_content, text_of
+from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.rules.agent import Agent
 from kitaru2tracegrad.mapping.rules.answer import plain_answer
-from kitaru2tracegrad.mapping.rules.authors import Authors
-from kitaru2tracegrad.mapping.rules.history import Asked, Round, history_of
+from kitaru2tracegrad.mapping.rules.authors import credit
+from kitaru2tracegrad.mapping.rules.exchange import Exchange
+from kitaru2tracegrad.mapping.rules.history import History, Round, Turn, history_of
 from kitaru2tracegrad.mapping.rules.steps import Step
 
-
-@dataclass(slots=True)
-class Turn:
-    """One user input with the agent's own tool rounds, and its answer as a list of messages."""
-
-    question: Parts
-    tool_rounds: list[Round] = field(default_factory=list)
-    answer: Sequence[Parts] = ()
-    lacks_answer: bool = False
-    is_cut_off: bool = False
+# A shorter reply, such as a verdict of "no", may stand within a message by chance.
+DISTINCTIVE_CHARACTERS = 20
 
 
-@dataclass(slots=True)
 class Conversation:
-    """`first_asked` is the turn that the first call answers. Earlier ones are its history."""
+    """A session's `turns`, after a `greeting`. It `is_partial` where earlier turns are missing."""
 
-    turns: list[Turn] = field(default_factory=list)
-    first_asked: int = 0
-    has_unrecorded_turns: bool = False
-    has_other_authors: bool = False
+    def __init__(self, agent: Agent, options: TextOptions) -> None:
+        self.turns: list[Exchange] = []
+        self._agent, self._credits_history = agent, options.multi_turn != "own"
+        self._is_chosen = options.multi_prompt == "chosen"
+        self._by_text: dict[str, Exchange] = {}
+        self._last_in_run = {step.run: step for step in agent.own}
+        successors = {a: b for a, b in pairwise(agent.steps) if a.agent != b.agent}
+        handed_to = {b for a, b in successors.items() if a.run is b.run}
+        for steps in _by_task(agent.own) if self._is_chosen else _by_turn(agent.own):
+            turn = self._open(steps[0], was_handed=steps[0] in handed_to)
+            for step in steps:
+                if turn.steps and step.history is not turn.steps[-1].history:
+                    turn.take_request(self._sent(step, turn.question))
+                self._take_reply(turn, step, is_last=step is steps[-1])
+                if step in successors:
+                    turn.hand_over(successors[step])
+                # A chosen prompt's reply may be a tool call, such as a router's handoff.
+                if self._is_chosen and step.goes_on and (step in successors or step is steps[-1]):
+                    turn.rounds[-1].is_reply = True
+
+    def _open(self, step: Step, *, was_handed: bool) -> Exchange:
+        """Add the turn that the call answers, after any that only its history has."""
+        history = _history_of(step, was_handed=was_handed)
+        *earlier, last = history.turns or [Turn([])]
+        if not self.turns:
+            self.greeting = history.opening if history.turns else []
+            self.is_partial = history.is_partial
+        turns = [*earlier, Turn(last.question, list(self._sent(step, last.question)))]
+        # The latest turn that is known already may have gained messages since its last call.
+        for index in reversed(range(len(earlier)) if self._by_text else ()):
+            if known := next(filter(None, map(self._by_text.get, earlier[index].texts)), None):
+                known.take_request(earlier[index].rounds)
+                new = turns[index + 1 :]
+                break
+        else:
+            new = turns
+        if self._credits_history:
+            credit([each for turn in turns for each in turn.rounds], step, self._agent)
+            for each in turns[-1].rounds:
+                each.is_own &= each.uses_tools and not was_handed
+        for turn in new:
+            self.turns.append(exchange := Exchange(turn.question))
+            exchange.take_request(turn.rounds)
+            self._by_text |= dict.fromkeys(turn.texts, exchange)
+        return exchange
+
+    def _sent(self, step: Step, question: Parts) -> Iterator[Round]:
+        """The request's rounds since the question, and others' replies within user messages."""
+        turns, asked = step.history.turns, text_of(question)
+        yield from () if turns else step.history.opening
+        places = (i for i in reversed(range(len(turns))) if asked in text_of(turns[i].question))
+        for turn in turns[next(places, -1) :]:
+            if (sent := text_of(turn.question)) != asked and not self._agent.prompt.is_user_message:
+                for text, reply in self._agent.others_replies.items():
+                    if text == sent or (len(text) >= DISTINCTIVE_CHARACTERS and text in sent):
+                        yield Round(reply.said)
+            yield from turn.rounds
+
+    def _take_reply(self, turn: Exchange, step: Step, *, is_last: bool) -> None:
+        """A turn's answer is the reply that its run returned, or else its last call's.
+
+        Under `--multi-prompt chosen`, every finished reply is an answer.
+        """
+        answer, run = self._agent.answers.get(step), step.run
+        has_result = run.returned and run.returned.value is not None
+        is_checked = step.call.node is run.calls[-1].node or (
+            has_result and self._last_in_run[run] is step
+        )
+        if not answer and (self._is_chosen or (is_last and not is_checked)):
+            with suppress(Unmappable):
+                answer = plain_answer(step)
+        said = [list(answer.parts)] if answer else []
+        if self._is_chosen:
+            said = step.rounds[-1].said if step.has_answered else list(filter(has_content, said))
+        is_alone = not self._agent.others_replies
+        if said and (text := text_of(said[0])):
+            self._by_text[text] = turn
+            # A request that ends with the answer's own start has a prefill, and no earlier reply.
+            sent = turn.rounds[-1] if turn.rounds else Round()
+            if (
+                is_alone
+                and sent.is_reply
+                and not sent.is_own
+                and text.startswith(sent.text or "\0")
+            ):
+                turn.rounds.pop()
+        turn.take_reply(step, said, hides_draft=is_alone)
 
 
-def conversation_of(agent: Agent, authors: Authors) -> Conversation:
-    builder = _Builder(agent, authors)
-    before = dict(zip(agent.steps[1:], agent.steps, strict=False))
-    previous = None
-    turns = _by_turn(agent.own)
-    for steps, following in zip_longest(turns, turns[1:]):
-        for step in steps:
-            is_first = step is steps[0]
-            if previous and before[step] is previous and step.history is not previous.history:
-                builder.complete_round(previous, step, in_next_turn=is_first)
-            if is_first:
-                builder.open(
-                    step,
-                    follows_another=step in before
-                    and before[step].run is step.run
-                    and before[step] is not previous,
-                )
-            is_unchecked = step is steps[-1] and not _answers_for_the_run(step, following)
-            builder.take_reply(step, is_unchecked=is_unchecked)
-            previous = step
-    return builder.conversation
-
-
-def _answers_for_the_run(step: Step, next_turn: Sequence[Step] | None) -> bool:
-    """Whether the answer check has ruled on a turn's last reply, which is else taken as it is."""
-    run = step.run
-    has_result = run.returned is not None and run.returned.value is not None
-    is_last_turn = not next_turn or next_turn[0].run is not run
-    return step.call.node is run.calls[-1].node or (is_last_turn and has_result)
+def _by_task(steps: Sequence[Step]) -> list[list[Step]]:
+    """A chosen prompt's calls, by what they were asked. Workers that run at once interleave."""
+    tasks: dict[object, list[Step]] = {}
+    task = None
+    for step in steps:
+        task = (step.run, step.question, _before_last(step)) if step.history.turns else task
+        tasks.setdefault(task, []).append(step)
+    return list(tasks.values())
 
 
 def _by_turn(steps: Sequence[Step]) -> list[list[Step]]:
@@ -78,127 +132,39 @@ def _by_turn(steps: Sequence[Step]) -> list[list[Step]]:
 
 
 def _opens_a_turn(asking: Step, previous: Step, step: Step) -> bool:
-    """A user may say "yes" twice, and an agent may put one question to a model many times."""
+    """Whether a call answers a new user input. `asking` is the last call that carried one.
+
+    The words alone don't tell: a user may say "yes" twice, and an agent may put one question to a
+    model many times.
+    """
     turns = step.history.turns
     is_one_run = previous.run is step.run
-    if not turns or (is_one_run and step.run.one_input) or (previous.goes_on and turns[-1].rounds):
+    if not turns or (is_one_run and step.run.one_input):
+        return False
+    has_grown = step.question != asking.question and len(turns) > len(asking.history.turns)
+    if previous.goes_on and turns[-1].rounds and not has_grown:
         return False
     if step.question != asking.question or not (is_one_run or previous.goes_on):
         return True
-    earlier = asking.history.turns
-    return turns is not earlier and _before_last(turns) != _before_last(earlier)
+    return step.history is not asking.history and _before_last(step) != _before_last(asking)
 
 
-class _Builder:
-    def __init__(self, agent: Agent, authors: Authors) -> None:
-        self.conversation = Conversation()
-        self._agent = agent
-        self._authors = authors
-        self._turns = self.conversation.turns
-        self._said: set[str] = set()
-        self._has_open_round = False
-
-    def open(self, step: Step, *, follows_another: bool) -> None:
-        """Add the turn that the call answers, after any that only its history has."""
-        turns, is_partial = _turns_before(step, follows_another=follows_another)
-        own = self._authors.own_rounds(step, turns)
-        known = (i + 1 for i in reversed(range(len(turns) - 1)) if self._is_known(turns[i]))
-        for asked in turns[next(known, 0) :]:
-            is_last = asked is turns[-1]
-            rounds = [r for r in asked.rounds if id(r) in own and not (is_last and follows_another)]
-            self.conversation.has_other_authors |= len(rounds) < len(asked.rounds)
-            turn = Turn(asked.question, [r for r in rounds if r.uses_tools and not r.answer])
-            if asked.rounds and not is_last:
-                turn.answer = asked.answer if id(asked.rounds[-1]) in own else ()
-                turn.lacks_answer = not turn.answer
-            self._turns.append(turn)
-            self._said |= {text_of(turn.question), *map(text_of, turn.answer)} - {""}
-        if step is self._agent.own[0]:
-            self.conversation.first_asked = len(self._turns) - 1
-            self.conversation.has_unrecorded_turns = is_partial
-
-    def _is_known(self, asked: Asked) -> bool:
-        """By its answer too: history often has the plain question where the call had a template."""
-        return not self._said.isdisjoint(map(text_of, [asked.question, *asked.answer]))
-
-    def complete_round(self, previous: Step, step: Step, *, in_next_turn: bool) -> None:
-        """The next request has the previous call's tool calls in full, and their results."""
-        turns = step.history.turns
-        rounds = step.history.last_rounds
-        if in_next_turn:
-            is_carried = len(turns) > 1 and text_of(turns[-2].question) == previous.question
-            rounds = turns[-2].rounds if is_carried and self._has_open_round else []
-        if not rounds or not rounds[-1].results or rounds[-1].answer:
-            return
-        earlier = previous.history.last_rounds
-        if len(rounds) == len(earlier) and _values(rounds[-1]) == _values(earlier[-1]):
-            return
-        recorded = self._turns[-1].tool_rounds
-        own = recorded.pop() if self._has_open_round else Round()
-        echo = rounds[-1]
-        results = echo.results if any(r.value is not None for r in echo.results) else own.results
-        recorded.append(
-            Round(None, own.said or echo.said, echo.tool_calls or own.tool_calls, results)
-        )
-
-    def take_reply(self, step: Step, *, is_unchecked: bool) -> None:
-        turn = self._turns[-1]
-        answer = self._agent.answers.get(step.run)
-        if answer is None or answer.step is not step:
-            answer = None
-            if is_unchecked:
-                with suppress(Unmappable):
-                    answer = plain_answer(step)
-        turn.tool_rounds += step.rounds[:-1]
-        self._has_open_round = step.goes_on and not answer
-        if self._has_open_round:
-            turn.tool_rounds.append(_open_round(step))
-        if answer:
-            turn.answer = [answer.parts]
-            turn.is_cut_off = step.ending is Ending.CUT_OFF
-            self._said |= {text_of(answer.parts)} - {""}
-        turn.lacks_answer = not turn.answer
+def _before_last(step: Step) -> object:
+    """Where in the conversation a call's question stands: its number, and the turn before it."""
+    turns = step.history.turns
+    return len(turns), *(turn.texts for turn in turns[-2:-1])
 
 
-def _turns_before(step: Step, *, follows_another: bool) -> tuple[list[Asked], bool]:
-    """The turns up to the one that a call answers, and whether earlier ones are unrecorded.
+def _history_of(step: Step, *, was_handed: bool) -> History:
+    """The conversation up to the input that a call answers.
 
-    The run's input has the user's words alone, where the call may have examples before them, a
-    template around them or the framework's messages after them.
+    The run's input is preferred, as it has the user's words alone. The call may have examples
+    before them, a template around them or the framework's messages after them.
     """
     history, given = step.history, history_of(step.run.given)
-    questions = [text_of(asked.question) for asked in history.turns]
-    was_seen = not questions or any(given.question_text in question for question in questions)
+    questions = (text_of(turn.question) for turn in history.turns)
+    was_seen = not history.turns or any(given.question_text in text for text in questions)
     # After a handoff, the input is what this agent was asked.
-    if not given.turns or (follows_another and not was_seen):
-        return history.turns or [Asked([], history.opening)], history.is_partial or given.is_partial
-    asked = replace(given.turns[-1], rounds=history.last_rounds)
-    return [*given.turns[:-1], asked], given.is_partial
-
-
-def _open_round(step: Step) -> Round:
-    """The tools' own nodes have the results, and the calls where the reply doesn't name them."""
-    last = step.rounds[-1] if step.rounds else Round()
-    named = [call for call in last.tool_calls if call.tool]
-    names = {call.tool for call in named}
-    ran = [use for use in step.call.tools if use.call.tool in names] or list(step.call.tools)
-    if len(ran) > 1:
-        places = {_signature(call): place for place, call in enumerate(named)}
-        ran.sort(key=lambda use: places.get(_signature(use.call), len(named)))
-    results = last.results or [use.result for use in ran]
-    return Round(None, last.said, named or [use.call for use in ran], results)
-
-
-def _signature(call: Part) -> tuple[str | None, str]:
-    arguments = decoded(call.value)
-    return call.tool, repr(sorted(arguments.items()) if isinstance(arguments, dict) else arguments)
-
-
-def _before_last(turns: Sequence[Asked]) -> object:
-    earlier = turns[-2:-1]
-    return len(turns), [[text_of(t.question), *map(text_of, t.answer)] for t in earlier]
-
-
-def _values(written: Round) -> list[tuple[object, ...]]:
-    parts: list[Part] = [*written.tool_calls, *written.results]
-    return [(part.tool, part.call_id, part.value) for part in parts]
+    if not given.turns or (was_handed and not was_seen):
+        return replace(history, is_partial=True) if given.is_partial else history
+    return given

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from kitaru2tracegrad.mapping.fields import Field, Text, joined
 from kitaru2tracegrad.mapping.formats.blocks import KIND_OF_TYPE
 from kitaru2tracegrad.mapping.model import Kind, Part, Parts, Unmappable
 from kitaru2tracegrad.mapping.payloads import decoded
 from kitaru2tracegrad.mapping.reading import Origin
+from kitaru2tracegrad.mapping.rules.agent import Agent
+from kitaru2tracegrad.mapping.rules.exchange import Exchange
 from kitaru2tracegrad.mapping.rules.history import Round
 from kitaru2tracegrad.mapping.rules.prompts import Prompt
-from kitaru2tracegrad.mapping.rules.turns import Turn
-from kitaru2tracegrad.mapping.text.fields import Field, Text, joined
 
 LIKE_A_LABEL = re.compile(
     r"\[([^\w\[]{0,8}(?:turns?\W{0,8}\d|prompt\W{1,8}value)[^\[\]\n]{0,200})\]?", re.IGNORECASE
@@ -40,51 +41,59 @@ class Piece(NamedTuple):
     text: str
     origins: tuple[Origin, ...]
     kind: PieceKind = "tool data"
-    is_data: bool = False
 
 
-def value_pieces(renderings: Iterable[Prompt]) -> list[Piece]:
+def pieces_of(
+    greeting: Sequence[Round], turns: Sequence[Exchange], agent: Agent, *, with_tools: bool
+) -> list[Piece]:
+    """The prompt's values, a greeting as turn 0, and the turns. What cannot be read is left out.
+
+    A user message that is a rendering of the template gives its values in its place.
+    """
+    pieces = [p for each in greeting for p in _round(0, each, with_tools=with_tools)]
+    for number, turn in enumerate(turns, start=1):
+        if agent.prompt.is_user_message and (rendering := agent.prompts.in_question(turn.question)):
+            pieces += _values([rendering], number)
+        else:
+            pieces += _words("input", number, "question", [turn.question])
+        for each in turn.rounds:
+            pieces += _round(number, each, with_tools=with_tools)
+    shown = {(piece.label, piece.text) for piece in pieces}
+    prompts = (s.prompt for turn in turns for s in turn.steps if isinstance(s.prompt, Prompt))
+    return [p for p in _values(prompts, 0) if (p.label, p.text) not in shown] + pieces
+
+
+def _values(renderings: Iterable[Prompt], turn: int) -> Iterator[Piece]:
     """A value that changed within the session stands once for each of its values."""
     found = {pair: each.origins for each in renderings for pair in each.values}
-    return [
-        _piece("input", 0, f"prompt value {_name(name)}", Text(value, origins), "prompt value")
-        for (name, value), origins in found.items()
-    ]
+    for (name, value), origins in found.items():
+        label = f"prompt value {_name(name)}"
+        yield _piece("input", turn, label, Text(value, origins), "prompt value")
 
 
-def turn_pieces(number: int, turn: Turn, *, with_tools: bool) -> Iterator[Piece]:
-    """What cannot be read is left out: `is_whole` tells."""
-    label = f"turn {number}"
-    yield from _words("input", number, [turn.question])
-    for each in turn.tool_rounds if with_tools else ():
-        if each.tool_calls:  # Without one, the text is a draft that was sent back.
-            yield from (
-                p._replace(kind="tool data", is_data=True)
-                for p in _words("output", number, each.said)
-            )
-        for call in each.tool_calls:
-            if call.tool:
-                text = _data(call, decoded(call.value, otherwise=call.value))
-                yield _piece(
-                    "output", number, f"{label} calls {_name(call.tool)}", text, "tool data"
-                )
-        for name, result in _named_results(each):
-            text = _data(result, result.value)
-            yield _piece("input", number, f"{label} {_name(name)} returned", text, "tool data")
-    yield from _words("output", number, turn.answer)
+def _round(turn: int, written: Round, *, with_tools: bool) -> Iterator[Piece]:
+    side: Side = "output" if written.is_own else "input"
+    if not written.is_own:
+        yield from _words(side, turn, "earlier reply", written.said)
+    elif written.is_reply or (with_tools and written.tool_calls):
+        yield from _words(side, turn, "reply" if written.is_reply else "tool data", written.said)
+    verb = "calls" if written.is_own else "earlier call"
+    for call in written.tool_calls if with_tools or written.is_reply else ():
+        if call.tool:
+            text = _data(call, decoded(call.value, otherwise=call.value))
+            kind: PieceKind = "reply" if written.is_reply else "tool data"
+            yield _piece(side, turn, f"turn {turn} {verb} {_name(call.tool)}", text, kind)
+    for name, result in _named_results(written) if with_tools else ():
+        label = f"turn {turn} {_name(name)} returned"
+        yield _piece("input", turn, label, _data(result, result.value), "tool data")
 
 
-def is_whole(turn: Turn) -> bool:
-    parts = [*turn.question, *(part for message in turn.answer for part in message)]
-    is_readable = all(part.kind in (Kind.TEXT, Kind.JSON, Kind.MEDIA) for part in parts)
-    return is_readable and not turn.lacks_answer
-
-
-def _words(side: Side, number: int, messages: Sequence[Parts]) -> Iterator[Piece]:
+def _words(side: Side, turn: int, kind: PieceKind, messages: Sequence[Parts]) -> Iterator[Piece]:
+    label = f"turn {turn} {kind}" if kind == "earlier reply" else f"turn {turn}"
     for parts in messages:
         with suppress(Unmappable):
-            kind: PieceKind = "question" if side == "input" else "reply"
-            yield _piece(side, number, f"turn {number}", joined(parts, Field[side.upper()]), kind)
+            text = joined(parts, Field.INPUT if kind == "question" else Field.OUTPUT)
+            yield _piece(side, turn, label, text, kind)
 
 
 def _named_results(written: Round) -> Iterator[tuple[str, Part]]:
@@ -124,9 +133,7 @@ def _unwrapped(value: Any) -> Any:
 
 def _piece(side: Side, turn: int, label: str, text: Text, kind: PieceKind) -> Piece:
     escaped = LIKE_A_LABEL.sub(r"(\1)", text.value.strip())
-    return Piece(
-        side, turn, f"[{label}]", escaped, text.origins, kind, kind not in ("question", "reply")
-    )
+    return Piece(side, turn, f"[{label}]", escaped, text.origins, kind)
 
 
 def _name(name: str) -> str:

@@ -1,107 +1,139 @@
 """The trace's input and output under the user's flags, and what they leave out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+from kitaru2tracegrad.mapping.fields import Field, joined
 from kitaru2tracegrad.mapping.model import Kind, Unmappable
 from kitaru2tracegrad.mapping.options import TextOptions, TurnRule
 from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.mapping.rules.agent import Agent
-from kitaru2tracegrad.mapping.rules.prompts import Prompt
-from kitaru2tracegrad.mapping.rules.turns import Conversation, Turn
-from kitaru2tracegrad.mapping.text import labelled
-from kitaru2tracegrad.mapping.text.fields import Field, joined
-from kitaru2tracegrad.mapping.text.fitting import fitted
+from kitaru2tracegrad.mapping.rules.exchange import Exchange
+from kitaru2tracegrad.mapping.rules.history import Round
+from kitaru2tracegrad.mapping.rules.turns import Conversation
+from kitaru2tracegrad.mapping.text.fitting import CAPS, Fitted, fits, fitted
+from kitaru2tracegrad.mapping.text.labelled import Piece, pieces_of
+from kitaru2tracegrad.mapping.text.quotes import Quotes
 from kitaru2tracegrad.reasons import Detail, Loss, SourceReason
 
 LISTED = 10
-LOSS_ORDER = tuple(Loss)
+# The rules that show every turn, with its context, and fit the text to tracegrad's caps.
+EVERY_TURN = ("own", "transcript")
+READABLE = (Kind.TEXT, Kind.JSON, Kind.MEDIA)
+
+Losses = dict[Loss, Detail]
 
 
 def written(
-    agent: Agent,
-    conversation: Conversation,
-    earlier_renderings: Sequence[Prompt],
-    options: TextOptions,
-    *,
-    is_replay: bool,
-    by_selectors: bool,
+    agent: Agent, options: TextOptions, rationale: str, losses: Losses, *, by_selectors: bool
 ) -> Reading:
-    rule = options.multi_turn
-    turns = _turns_shown(conversation, rule)
-    node = agent.answer.step.call.node.id
-    opening = conversation.turns[conversation.first_asked].question
-    if rule == "transcript" and all(part.kind is Kind.UNRECORDED for part in opening):
-        joined(opening, Field.INPUT, node=agent.own[0].call.node.id)
-    question = joined(turns[-1].question, Field.INPUT, node=node)
-    answer = joined(agent.answer.parts, Field.OUTPUT, node=node)
-    count = len(conversation.turns) + conversation.has_unrecorded_turns
+    """The agent's conversation as a trace. `losses` are those that are known already."""
+    rule, conversation = options.multi_turn, Conversation(agent, options)
+    turns = _turns_shown(conversation.turns, rule)
+    pieces = _pieces(agent, conversation.greeting if rule in EVERY_TURN else [], turns, options)
+    count = len(conversation.turns) + conversation.is_partial
     if count > 1 and rule == "drop":
         raise Unmappable(SourceReason.MULTI_TURN, "the session has several turns", turns=count)
-    shown = sum(map(labelled.is_whole, turns))
-    asked, said = question.value, answer.value
-    origins = {"prompt": agent.prompt.origins}
-    losses = _losses(agent, conversation, turns, options)
-    if len(turns) > 1 or options.with_tools or options.template:
-        is_transcript = rule != "last-turn"
-        steps = [s for s in agent.own if is_transcript or s.question == agent.answer.step.question]
-        renderings = [step.prompt for step in steps if isinstance(step.prompt, Prompt)]
-        earlier = earlier_renderings if rule == "transcript" else ()
-        pieces = labelled.value_pieces([*earlier, *renderings])
-        for number, turn in enumerate(turns, start=1):
-            pieces += labelled.turn_pieces(number, turn, with_tools=options.with_tools)
-        fit = fitted(pieces)
-        asked, said = fit.text("input"), fit.text("output")
-        shown -= fit.turns_left_out
-        for piece in fit.pieces:
-            if piece.origins:
-                key = f"{piece.side} {piece.label}"
-                origins[key] = origins.get(key, ()) + piece.origins
-        if fit.is_shortened:
-            losses[Loss.SHORTENED] = {"characters": sum(len(piece.text) for piece in pieces)}
-    else:
-        origins |= {"input": question.origins, "output": answer.origins}
-    if shown < count:
+    fit = fitted(pieces, rationale) if rule in EVERY_TURN else Fitted(pieces)
+    asked, said = fit.text("input"), fit.text("output")
+    losses = losses | _losses(agent, turns, options)
+    if fit.is_shortened or not (fits(asked, CAPS["input"]) and fits(said, CAPS["output"])):
+        losses[Loss.SHORTENED] = {"characters": sum(len(piece.text) for piece in pieces)}
+    if sum(map(_is_whole, turns)) - fit.turns_left_out < count:
         losses[Loss.MULTI_TURN] = {"turns": count, "rule": rule}
-    if is_replay:
-        losses[Loss.REPLAYED] = {}
-    named_by = agent.answer.step.call.model_named_by
+    origins = {"prompt": agent.prompt.origins}
+    for piece in fit.pieces:
+        if piece.origins:
+            key = f"{piece.side} {piece.label}".rstrip()
+            origins[key] = origins.get(key, ()) + piece.origins
+    named_by = agent.own[-1].call.model_named_by
     if model := named_by.model or None:
         origins["model"] = (Origin(named_by.id, "/model"),)
-    in_order = {loss: losses[loss] for loss in LOSS_ORDER if loss in losses}
+    quotes = _quotes_earlier_reply(pieces, rationale) if rule == "own" else None
+    # Recorded text never looks like a label, so the last such label is the newest question's.
+    before, label, _ = asked.rpartition(f"[turn {len(turns)}] " if pieces[0].label else "\0")
     return Reading(
-        agent.prompt.text, asked, said, model, origins, in_order, len(turns), by_selectors
+        *(agent.prompt.text, asked, said, model, origins, losses, len(turns), by_selectors),
+        other_prompts=agent.other_prompts,
+        quotes_earlier_reply=quotes,
+        question_at=len(before + label),
     )
 
 
-def _turns_shown(conversation: Conversation, rule: TurnRule) -> Sequence[Turn]:
-    turns = conversation.turns
-    if rule == "collapse":
-        asked = turns[conversation.first_asked :]
-        rounds = [each for turn in asked for each in turn.tool_rounds]
-        return [replace(turns[-1], question=asked[0].question, tool_rounds=rounds)]
-    return turns if rule == "transcript" else turns[-1:]
+def _turns_shown(turns: Sequence[Exchange], rule: TurnRule) -> Sequence[Exchange]:
+    """Every turn, or else one question with the agent's tool calls and its last reply."""
+    if rule in EVERY_TURN:
+        return turns
+    first = next(n for n, turn in enumerate(turns) if turn.steps) if rule == "collapse" else -1
+    own = [each for turn in turns[first:] for each in turn.rounds if each.is_own]
+    rounds = [each for each in own[:-1] if not each.is_reply] + own[-1:]
+    steps = [step for turn in turns[first:] for step in turn.steps]
+    return [Exchange(turns[first].question, rounds, steps)]
 
 
-def _losses(
-    agent: Agent, conversation: Conversation, turns: Sequence[Turn], options: TextOptions
-) -> dict[Loss, Detail]:
-    """Those that show before any text is written."""
-    losses: dict[Loss, Detail] = {}
-    words = (parts for turn in turns for parts in (turn.question, *turn.answer))
+def _pieces(
+    agent: Agent, greeting: Sequence[Round], turns: Sequence[Exchange], options: TextOptions
+) -> list[Piece]:
+    """Two pieces without labels, if one question and one reply are all that there is to show.
+
+    Raises `Unmappable` if the first call has no question, or the last question or reply no text.
+    """
+    first, last = next(turn for turn in turns if turn.steps), turns[-1]
+    if all(part.kind is Kind.UNRECORDED for part in first.question):
+        joined(first.question, Field.INPUT, node=first.steps[0].call.node.id)
+    node = last.steps[-1].call.node.id
+    question = joined(last.question, Field.INPUT, node=node)
+    reply = next((each for each in reversed(last.rounds) if each.is_own and each.is_reply), Round())
+    if not any(call.tool for call in reply.tool_calls):
+        answer = joined([part for each in reply.said for part in each], Field.OUTPUT, node=node)
+        # A remark beside a tool call in the history is not worth labels, unless it is another's.
+        shown = [
+            r
+            for r in last.rounds
+            if r.is_reply or (r.text and not r.is_own and agent.others_replies)
+        ]
+        if len(turns) == len(shown) == 1 and not (options.with_tools or options.template):
+            asked = Piece("input", 1, "", *question, "question")
+            return [asked, Piece("output", 1, "", *answer, "reply")]
+    pieces = pieces_of(greeting, turns, agent, with_tools=options.with_tools)
+    if all(piece.side == "output" for piece in pieces):
+        joined((), Field.INPUT, node=node)  # The only message is a template that has no values.
+    return pieces
+
+
+def _is_whole(turn: Exchange) -> bool:
+    """Whether all of the turn can be read, and it has a reply if any model worked on it."""
+    replies = [each for each in turn.rounds if each.is_reply]
+    parts = [*turn.question, *(part for each in replies for said in each.said for part in said)]
+    is_readable = all(part.kind in READABLE for part in parts)
+    return is_readable and bool(replies or not (turn.steps or turn.rounds))
+
+
+def _quotes_earlier_reply(pieces: Sequence[Piece], rationale: str) -> bool | None:
+    """Whether the rationale quotes words that only an earlier reply has. None if there is none."""
+    if not (earlier := "\n".join(p.text for p in pieces if p.kind == "earlier reply")):
+        return None
+    rest = "\n".join(p.text for p in pieces if p.kind in ("question", "reply"))
+    return any(earlier[start:end] not in rest for start, end in Quotes(rationale).spans(earlier))
+
+
+def _losses(agent: Agent, turns: Sequence[Exchange], options: TextOptions) -> Losses:
+    """The losses that show before any text is written."""
+    losses: Losses = {}
+    rounds = [each for turn in turns for each in turn.rounds]
+    words = [*(turn.question for turn in turns), *(m for r in rounds if r.is_reply for m in r.said)]
     if media := [p.origin._asdict() for parts in words for p in parts if p.kind is Kind.MEDIA]:
         losses[Loss.NON_TEXT_CONTENT] = {"left_out": media[:LISTED]}
     models = sorted({name for step in agent.own if (name := step.call.model_named_by.model)})
     if len(models) > 1:
         losses[Loss.MIXED_MODELS] = {"models": models[:LISTED]}
-    if any(turn.is_cut_off for turn in turns):
+    if any(each.is_cut_off for each in rounds):
         losses[Loss.REPLY_CUT_OFF] = {}
-    calls = [call for turn in turns for each in turn.tool_rounds for call in each.tool_calls]
-    if calls and not options.with_tools:
-        names = sorted({call.tool for call in calls if call.tool})
-        losses[Loss.TOOLS_LEFT_OUT] = {"tools": names[:LISTED]}
-    if agent.other_prompts or (
-        conversation.has_other_authors and options.multi_turn == "transcript"
-    ):
+    has_others = any(step.agent != agent.prompt.text for step in agent.steps)
+    worked = (each for each in rounds if not each.is_reply and (each.is_own or not has_others))
+    if (calls := [call for each in worked for call in each.tool_calls]) and not options.with_tools:
+        losses[Loss.TOOLS_LEFT_OUT] = {"tools": sorted({c.tool for c in calls if c.tool})[:LISTED]}
+    if options.multi_prompt == "chosen":
+        losses[Loss.SHARED_SCORE] = {}
+    elif has_others:
         losses[Loss.HANDOFF] = {}
     return losses

@@ -1,8 +1,7 @@
 """The parts of a prompt, a question or an answer as one text."""
 
-from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -24,14 +23,16 @@ class Field(Enum):
     OUTPUT = ("output", SourceReason.OUTPUT_UNAVAILABLE, "")
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(NamedTuple):
     value: str
     origins: tuple[Origin, ...]
 
 
 def joined(parts: Parts, field: Field, **facts: Any) -> Text:
-    """Anything unrecognised among the parts drops. `facts` go in the detail if there is no text."""
+    """The parts as one text. Raises `Unmappable` if one is cut or unknown, or if all are blank.
+
+    `facts` go in the drop's detail in the last case.
+    """
     name, unavailable, separator = field.value
     for part in parts:
         if part.kind is Kind.TRUNCATED:
