@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from kitaru2tracegrad.errors import UserError
+from kitaru2tracegrad.export.prompt_files import lost_placeholders, read_prompt, read_template
 from kitaru2tracegrad.export.when import window_of
 from kitaru2tracegrad.mapping.options import TextOptions
-from kitaru2tracegrad.prompts.labels import prompt_label
-from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.records import Window
 from kitaru2tracegrad.snapshot.ledger import Ledger
 from kitaru2tracegrad.snapshot.request import Selection
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
-from kitaru2tracegrad.user_files import read_text
 
 
 @dataclass(frozen=True)
@@ -25,10 +22,14 @@ class Inputs:
     ledger: Ledger | None
     manifest: UserManifest | None
     max_skew: float
+    # The text of `--prompt FILE`.
+    prompt_text: str | None = None
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.manifest.warnings if self.manifest else ()
+        last = self.ledger.latest if self.ledger else None
+        lost = lost_placeholders(last.template if last else None, self.options.template)
+        return (*(self.manifest.warnings if self.manifest else ()), *lost)
 
     @property
     def finished_sessions(self) -> Set[str]:
@@ -44,10 +45,12 @@ def load_inputs(flags: Mapping[str, Any]) -> Inputs:
     """Read the files and the clock that the flags of `export` refer to."""
     manifest, ledger, template = flags["manifest"], flags["ledger"], flags["template"]
     window = window_of(flags["since"], flags["until"], flags["tag"], late_arrivals=bool(ledger))
-    loaded = UserManifest.load(manifest, flags["base_directory"] or Path()) if manifest else None
-    parsed = Template.parse(read_text(template, UserError.TEMPLATE_INVALID)) if template else None
+    parsed = read_template(template) if template else None
+    base, markers = flags["base_directory"] or Path(), parsed.markers if parsed else ()
+    loaded = UserManifest.load(manifest, base, markers) if manifest else None
+    label, prompt_text = (None, None) if flags["prompt"] is None else read_prompt(flags["prompt"])
     selected = {name: flags[name] for name in Selection.model_fields}
-    selected["prompt"] = None if flags["prompt"] is None else prompt_label(flags["prompt"])
+    selected["prompt"] = label
     selected["template"] = parsed.hash if parsed else None
     selection = Selection.from_flags(**selected)
     finished = Ledger.load(ledger) if ledger else None
@@ -56,4 +59,4 @@ def load_inputs(flags: Mapping[str, Any]) -> Inputs:
     options = TextOptions(
         selection.multi_turn, selection.multi_prompt, selection.with_tools, parsed, earlier, chosen
     )
-    return Inputs(selection, window, options, finished, loaded, flags["max_skew"])
+    return Inputs(selection, window, options, finished, loaded, flags["max_skew"], prompt_text)

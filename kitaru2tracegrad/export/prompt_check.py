@@ -1,135 +1,165 @@
-"""Whether the batch ran with the prompt that the user holds, and if not, how it differs.
+"""Checks that the traces ran with the prompt that the user holds, and says how they differ.
 
-The evidence goes to logs, so it shows a recorded prompt only by its outline.
+The evidence goes to logs. So it has counts, hashes, line numbers and lines of the user's own
+file, and never a word of a recorded prompt.
 """
 
-import operator
 import unicodedata
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import islice
+from pathlib import Path
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
+from kitaru2tracegrad.export.inputs import Inputs
+from kitaru2tracegrad.export.prompt_files import as_template
 from kitaru2tracegrad.phrases import count_of, shell_words
-from kitaru2tracegrad.prompts.differences import NORMAL_FORM, invisible_difference, short_diff
-from kitaru2tracegrad.prompts.labels import short_hash, text_label
+from kitaru2tracegrad.prompts.labels import TEXT_LABEL, short_hash
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.reasons import BatchReason
-from kitaru2tracegrad.snapshot.prompt_families import PromptFamilies
-from kitaru2tracegrad.snapshot.read import Snapshot
+from kitaru2tracegrad.snapshot.read import Entry, Snapshot
 from kitaru2tracegrad.tracegrad.contract import text_hash
 from kitaru2tracegrad.tracegrad.manifest import UserManifest
 from kitaru2tracegrad.user_files import plain
 
-# Of the newest distinct prompts, this many are searched for the nearest.
-PROMPTS_COMPARED = 200
+# This many of the newest distinct prompts are searched for the one nearest to a template.
+PROMPTS_COMPARED = 50
+LINES_COMPARED = 2_000
+LINES_SHOWN = 8
+INVISIBLE = "They differ only in whitespace, or in the Unicode normal form of an accent."
+
+
+def newest_first(snapshot: Snapshot) -> list[str]:
+    """The hash of each trace's prompt, in the batch or not."""
+    entries = sorted(snapshot.entries.values(), key=lambda e: (e.started or "", e.number))
+    return [entry.trace.prompt_hash for entry in reversed(entries) if entry.trace]
+
+
+def matching_prompts(snapshot: Snapshot, held: str, template: Template | None) -> set[str]:
+    """The hashes of the traces' prompts that are the text `held`, or renderings of `template`."""
+    texts = ((each, plain(snapshot.prompt(each))) for each in set(newest_first(snapshot)))
+    return {h for h, t in texts if t == held or (template and template.match(t) is not None)}
 
 
 def require_batch_prompt(manifest: UserManifest, snapshot: Snapshot) -> None:
-    if template_hash := snapshot.fingerprint.request.template:
-        return _require_same_template(manifest, snapshot, template_hash)
-    batch_hash, path, held = snapshot.batch_prompt_hash, manifest.template_path, manifest.template
-    if batch_hash is None or plain(snapshot.prompt(batch_hash)) == held:
-        return None
-    prompts, template = PromptFamilies(snapshot), _with_placeholders(held)
-    texts = ((plain(snapshot.prompt(h)), count) for h, count in prompts.traces.items())
-    matching = sum(n for t, n in texts if t == held or (template and template.match(t)))
+    """Fails with `prompt-mismatch` unless the manifest's file is what the batch ran with."""
+    wanted = snapshot.fingerprint.request.template or snapshot.batch_prompt_hash
+    if wanted is None or wanted == text_hash(manifest.template):
+        return
+    if wanted in snapshot.prompt_offsets and plain(snapshot.prompt(wanted)) == manifest.template:
+        return
+    raise mismatch(snapshot, wanted, manifest.template_path, manifest.template)
+
+
+def mismatch(snapshot: Snapshot, prompt_hash: str, path: Path, held: str) -> CommandFailed:
+    """The error for a file, with the text `held`, that is not the snapshot's prompt."""
+    template = as_template(held)
     flags = shell_words("--refresh", "--template" if template else "--prompt", path)
-    instead = " in place of `--prompt`" if template and snapshot.fingerprint.request.prompt else ""
-    remedy = f"It matches {count_of(matching, 'trace')}: add `{flags}`{instead}." * bool(matching)
-    if template and template.match(snapshot.prompt(batch_hash)):
-        message = f"{path} has placeholders, and the export was made without --template"
-        raise CommandFailed(UserError.PROMPT_MISMATCH, message, remedy=remedy)
-    message = f"{path} (+) is not the batch's prompt {short_hash(batch_hash)} (-):"
-    evidence = _differences(snapshot, batch_hash, held)
-    if prompts.varying and not template:
-        remedy = "The prompt varies per request: run `init` in an empty folder for a template."
-    raise CommandFailed(UserError.PROMPT_MISMATCH, message, *evidence, remedy=remedy)
+    if prompt_hash == snapshot.fingerprint.request.template:
+        message = f"{path} is not the template {short_hash(prompt_hash)} that --template names"
+        is_stored = prompt_hash in snapshot.prompt_offsets
+        evidence = _differences(held, snapshot.prompt(prompt_hash)) if is_stored else []
+        remedy = (
+            f"To study that file, export with `{shell_words('--refresh', '--template', path)}`."
+        )
+        return CommandFailed(UserError.PROMPT_MISMATCH, message, *evidence, remedy=remedy)
+    message = f"{path} is not the batch's prompt {short_hash(prompt_hash)}"
+    matching = matching_prompts(snapshot, held, template)
+    traces = count_of(sum(each in matching for each in newest_first(snapshot)), "trace")
+    remedy = f"It matches {traces}: export with `{flags}`, and no other choice of prompt."
+    if template and matching:
+        evidence = ["The file has placeholders, and the export was made without --template."]
+    elif template:
+        evidence = _nearest(snapshot, newest_first(snapshot), template)
+    else:
+        evidence = _differences(held, snapshot.prompt(prompt_hash))
+    remedy = remedy if matching else ""
+    return CommandFailed(UserError.PROMPT_MISMATCH, message, *evidence, remedy=remedy)
+
+
+def why_no_trace_is_selected(snapshot: Snapshot, inputs: Inputs) -> tuple[list[str], str]:
+    """Evidence and a remedy where `--prompt` or `--template` selects no trace, or else nothing."""
+    request, entries = snapshot.fingerprint.request, snapshot.entries.values()
+    wanted = request.template or (request.prompt or "").removeprefix(TEXT_LABEL)
+    if not wanted or any(entry.trace and not is_unselected(entry) for entry in entries):
+        return [], ""
+    ran = sum(any(each.startswith(wanted) for each in _other_prompts(entry)) for entry in entries)
+    if ran and request.multi_prompt != "chosen":
+        evidence = [f"The prompt ran in {count_of(ran, 'session')}, beside other prompts."]
+        return evidence, "Add `--multi-prompt chosen` to study its own calls."
+    if not (hashes := newest_first(snapshot)):
+        return [], ""
+    remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
+    if template := inputs.options.template:
+        evidence = _nearest(snapshot, hashes, template)
+        return ["No trace ran with a rendering of the template.", *evidence], remedy
+    evidence = ["No trace ran with the prompt that --prompt names."]
+    if (held := inputs.prompt_text) is None:
+        return evidence, remedy
+    if as_template(held):
+        remedy = "The file has placeholders: give it to `--template` in place of `--prompt`."
+        return evidence, remedy
+    evidence.append(f"The newest trace has the prompt {short_hash(hashes[0])}.")
+    return evidence + _differences(held, snapshot.prompt(hashes[0])), remedy
 
 
 def why_none_is_selected(
     snapshot: Snapshot, manifest: UserManifest | None, template: Template | None = None
 ) -> list[str]:
-    """Evidence, where `--prompt` or `--template` left out every trace."""
-    entries = [entry for entry in snapshot.entries.values() if entry.trace]
-    hashes = [
-        e.trace.prompt_hash
-        for e in reversed(entries)
-        if e.trace and e.drop and e.drop.reason is BatchReason.PROMPT_NOT_SELECTED
-    ]
-    if not hashes or len(hashes) != len(entries):
-        return []
-    newest = list(dict.fromkeys(hashes))[:PROMPTS_COMPARED]
-    request = snapshot.fingerprint.request
-    if request.template:
-        evidence = _nearest(snapshot, newest, template) if template else []
-        return ["No trace ran with a rendering of the template.", *evidence]
-    evidence = ["No trace ran with the prompt that --prompt names."]
-    for prompt_hash in newest:
-        forms = (unicodedata.normalize(f, snapshot.prompt(prompt_hash)) for f in ("NFC", "NFD"))
-        if any(text_label(form) == request.prompt for form in forms):
-            return [*evidence, f"Prompt {short_hash(prompt_hash)} is nearest.", NORMAL_FORM]
-    if PromptFamilies(snapshot, newest[:1]).family_of(newest[0]).varies:
-        return [
-            *evidence,
-            "The prompt varies per request: give its template to --template instead.",
-        ]
-    if manifest and (lines := _differences(snapshot, newest[0], manifest.template)):
-        evidence += ["The newest trace's prompt (-) and the template (+):", *lines]
-    return evidence
+    from types import SimpleNamespace as Fields
+
+    inputs = Fields(options=Fields(template=template), prompt_text=manifest and manifest.template)
+    return why_no_trace_is_selected(snapshot, inputs)[0]  # type: ignore[arg-type]
 
 
-def _require_same_template(manifest: UserManifest, snapshot: Snapshot, template_hash: str) -> None:
-    held, path = manifest.template, manifest.template_path
-    if text_hash(held) == template_hash:
-        return
-    is_stored = template_hash in snapshot.prompt_offsets
-    raise CommandFailed(
-        UserError.PROMPT_MISMATCH,
-        f"{path} (+) is not the template {short_hash(template_hash)} (-) that --template names",
-        *(_differences(snapshot, template_hash, held) if is_stored else []),
-        remedy=f"Export with `{shell_words('--refresh', '--template', path)}`, "
-        "or correct the manifest's `template_file`.",
-    )
+def is_unselected(entry: Entry) -> bool:
+    return entry.drop is not None and entry.drop.reason is BatchReason.PROMPT_NOT_SELECTED
 
 
-def _differences(snapshot: Snapshot, prompt_hash: str, held: str) -> list[str]:
-    recorded = plain(snapshot.prompt(prompt_hash))
-    if recorded == held:
-        return []
-    prompts = PromptFamilies(snapshot, [prompt_hash])
-    invisible = invisible_difference(held, recorded, operator.eq)
-    if prompt_hash != snapshot.fingerprint.request.template:
-        family = prompts.family_of(prompt_hash)
-        if family.varies and (template := _with_placeholders(held)):
-            return _nearest(snapshot, [prompt_hash], template)
-        if family.varies and family.template and family.template.match(held):
-            return ["They are two renderings of one template, with other values."]
-    known = f"{held} {recorded}" if invisible else held
-    return short_diff(prompts.outline(prompt_hash, known), held) + invisible
+def _other_prompts(entry: Entry) -> list[str]:
+    of_drop = entry.drop.detail.get("other_prompts", ()) if entry.drop else ()
+    return [*entry.other_prompts, *of_drop]
 
 
 def _nearest(snapshot: Snapshot, hashes: Sequence[str], template: Template) -> list[str]:
-    differences = {}
-    for prompt_hash in hashes:
-        if not (difference := template.first_difference(snapshot.prompt(prompt_hash))):
-            return [
-                f"Prompt {short_hash(prompt_hash)} fits an earlier template in the ledger better."
-            ]
-        differences[prompt_hash] = difference
-    nearest = max(differences, key=lambda prompt_hash: differences[prompt_hash].progress)
-    return [
-        f"The nearest prompt, {short_hash(nearest)}, first differs from the template at",
-        str(differences[nearest]),
-        *invisible_difference(template.text, snapshot.prompt(nearest), _is_rendering),
+    """Where the prompt that follows the template furthest leaves it."""
+    misses = {}
+    for each in islice(dict.fromkeys(hashes), PROMPTS_COMPARED):
+        if (miss := template.miss(snapshot.prompt(each))) is None:
+            return [f"Prompt {short_hash(each)} has a line of an earlier template in the ledger."]
+        misses[each] = miss
+    nearest = max(misses, key=lambda each: misses[each].template_line)
+    line, prompt_line = misses[nearest]
+    evidence = [
+        f"The nearest prompt, {short_hash(nearest)}, first differs on its line {prompt_line}.",
+        f"The template has there, on line {line}: {_quoted(template.line(line))}",
     ]
+    if Template(_evened(template.text)).match(_evened(snapshot.prompt(nearest))) is not None:
+        evidence.append(INVISIBLE)
+    return evidence
 
 
-def _is_rendering(template: str, prompt: str) -> bool:
-    return Template(template).match(prompt) is not None
+def _differences(held: str, recorded: str) -> list[str]:
+    """The lines of a file that a prompt lacks, and how many others the prompt has there."""
+    if _evened(held).split() == _evened(recorded).split():
+        return [INVISIBLE]
+    ours, theirs = (plain(text).split("\n")[:LINES_COMPARED] for text in (held, recorded))
+
+    def lines() -> Iterator[str]:
+        for tag, start, end, first, last in SequenceMatcher(None, ours, theirs).get_opcodes():
+            if tag != "equal":
+                yield from (f"line {n + 1}: + {_quoted(ours[n])}" for n in range(start, end))
+            if tag in ("insert", "replace"):
+                yield f"line {start + 1}: - {count_of(last - first, 'line')} that the file lacks"
+
+    return list(islice(lines(), LINES_SHOWN))
 
 
-def _with_placeholders(text: str) -> Template | None:
-    with suppress(CommandFailed):
-        if (template := Template.parse(text)).names:
-            return template
-    return None
+def _evened(text: str) -> str:
+    """The text with one form for each accent, and single spaces between its words."""
+    lines = unicodedata.normalize("NFC", plain(text)).split("\n")
+    return "\n".join(" ".join(line.split()) for line in lines)
+
+
+def _quoted(line: str) -> str:
+    return f'"{line[:100]}{"…" * (len(line) > 100)}"'

@@ -1,1 +1,1 @@
-"""Prompts and their templates: matching, drafting and naming them. No I/O but for `labels`."""
+"""Prompts and their templates: reading, matching, drafting and naming them. No I/O."""

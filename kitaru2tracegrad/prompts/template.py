@@ -1,41 +1,39 @@
-"""A prompt with placeholders, and whether a recorded prompt is a rendering of it."""
+"""A prompt with placeholders or Jinja logic, and whether a recorded prompt is a rendering of it.
 
+The file becomes tokens (`tokens`, or `jinja` if it has logic), the tokens a graph (`graph`), and a
+prompt matches if a path through the graph spells it (`search`). The template is never run.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
-from kitaru2tracegrad.errors import CommandFailed, UserError
-from kitaru2tracegrad.phrases import excerpts
-from kitaru2tracegrad.prompts import dialects
-from kitaru2tracegrad.prompts.dialects import Parsed
-from kitaru2tracegrad.prompts.pattern import Pattern
+from kitaru2tracegrad.prompts import tokens
+from kitaru2tracegrad.prompts.graph import Edge, Step, graph_of
+from kitaru2tracegrad.prompts.search import Miss, Move, Search
+from kitaru2tracegrad.prompts.tokens import Token, invalid
 from kitaru2tracegrad.tracegrad.contract import text_hash
 from kitaru2tracegrad.user_files import plain
 
 # Letters and digits, counted in UTF-8 bytes: a Chinese character says as much as three letters.
 MIN_FIXED_LETTERS = 12
-MAX_PLACEHOLDERS = 1_000
+MAX_MARKERS = 1_000
 MAX_CHARACTERS = 1_000_000
 
 Values = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True)
-class Difference:
-    """Where a prompt leaves a template. It holds the template's words only."""
-
-    line: int
+class _Rendering(NamedTuple):
     text: str
-    problem: str
-    characters_left: int
+    path: list[Move]
 
-    @property
-    def progress(self) -> tuple[int, int]:
-        """Greater for a prompt that follows the template further."""
-        return self.line, -self.characters_left
-
-    def __str__(self) -> str:
-        quoted = f": {excerpts([self.text])[0]}" if self.text else ""
-        return f"line {self.line}: {self.problem}{quoted}"
+    def pieces(self) -> Iterator[tuple[Edge, int, int]]:
+        """Each step of the path, as the edge that leads to it, its start and its end."""
+        for (_, edge, start, _), (end, _, _, _) in pairwise([*self.path, self.path[-1]]):
+            yield edge, start, end
 
 
 @dataclass(frozen=True)
@@ -45,100 +43,140 @@ class Template:
 
     @classmethod
     def parse(cls, text: str) -> "Template":
+        """Reads a template, or fails with `template-invalid`."""
         body = plain(text)
         template = cls(body, first_line=1 + text.count("\n", 0, max(text.find(body[:1]), 0)))
-        if problem := template._problem():
-            raise CommandFailed(UserError.TEMPLATE_INVALID, f"the template {problem}")
+        if not body:
+            raise invalid("is empty")
+        if len(body) > MAX_CHARACTERS:
+            raise invalid(f"is longer than {MAX_CHARACTERS:,} characters")
+        if len(template._marked) > MAX_MARKERS:
+            raise invalid(f"has more than {MAX_MARKERS:,} placeholders and tags")
+        if template.names and not has_enough_letters("".join(template._texts)):
+            raise invalid(f"has fewer than {MIN_FIXED_LETTERS} letters outside its placeholders")
         return template
 
     @cached_property
     def hash(self) -> str:
         return text_hash(self.text)
 
-    @cached_property
+    @property
     def fixed_characters(self) -> int:
-        return sum(map(len, self._loosest.fixed))
+        return sum(map(len, self._texts))
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(gap.name for gap in self._loosest.gaps))
+        values = (token for token in self._tokens if token.kind == "value")
+        return tuple(dict.fromkeys(tokens.name_of(token.source) for token in values))
 
-    def match(self, prompt: str) -> Values | None:
-        """Each name with its value, in order, if the prompt is a rendering of the template."""
-        prompt = plain(prompt)
-        for parsed in self._dialects:
-            if (values := parsed.pattern.values(prompt)) is not None:
-                named: dict[str, str] = {}
-                for gap, value in zip(parsed.pattern.gaps, values, strict=True):
-                    # Of `{{ orders|length }}` and `{{ orders }}`, the longer says more.
-                    named[gap.name] = max(named.get(gap.name, ""), value, key=len)
-                return tuple(named.items())
-        return None
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Each placeholder and tag, as the file spells it."""
+        return tuple(dict.fromkeys(self._marked))
 
-    def first_difference(self, prompt: str) -> Difference | None:
-        """The first fixed text that the prompt lacks, or None if it matches."""
-        if self.match(prompt) is not None:
+    def line(self, number: int) -> str:
+        return self.text.split("\n")[number - self.first_line]
+
+    def match(self, prompt: str, earlier: Sequence["Template"] = ()) -> Values | None:
+        """The values, branches and rounds of a rendering in their order, or None if it is none.
+
+        A value of several lines can take in a rule that an edit deleted. So a prompt is left to an
+        `earlier` template if one of its lines has fixed text there, and lies within a value here.
+        """
+        if (rendering := self._rendering(prompt)) is None:
             return None
-        found = (self._difference(parsed, plain(prompt)) for parsed in self._dialects)
-        return max(found, key=lambda difference: difference.progress)
+        if any(self._swallows_line_of(each, rendering) for each in earlier):
+            return None
+        return tuple(dict.fromkeys(_values(rendering)))
 
-    @cached_property
-    def _dialects(self) -> list[Parsed]:
-        found = (dialects.parse(self.text, dialect) for dialect in dialects.DIALECTS)
-        return list({parsed.pattern: parsed for parsed in found}.values())
+    def miss(self, prompt: str) -> Miss | None:
+        """Where the prompt first leaves the template, or None if it is a rendering."""
+        searches = [Search(graph, plain(prompt)) for graph in self._graphs]
+        if any(search.path() for search in searches):
+            return None
+        line, prompt_line = max(search.miss() for search in searches)
+        return Miss(max(line, self.first_line), prompt_line)
 
-    @cached_property
-    def _loosest(self) -> Pattern:
-        return dialects.parse(self.text, dialects.MIXED).pattern
-
-    def _problem(self) -> str | None:
-        if not self.text:
-            return "is empty"
-        if len(self.text) > MAX_CHARACTERS:
-            return f"is longer than {MAX_CHARACTERS:,} characters"
-        if logic := dialects.first_logic(self.text):
-            line = self.first_line + self.text.count("\n", 0, logic.start())
-            return f"has logic on line {line}: {excerpts([logic[0]])[0]}"
-        if dialects.count_placeholders(self.text) > MAX_PLACEHOLDERS:
-            return f"has more than {MAX_PLACEHOLDERS:,} placeholders"
-        if self.names and not has_enough_letters("".join(self._loosest.fixed)):
-            return f"has fewer than {MIN_FIXED_LETTERS} letters outside its placeholders"
+    def _rendering(self, prompt: str) -> _Rendering | None:
+        prompt = plain(prompt)
+        for graph in self._graphs:
+            if path := (search := Search(graph, prompt)).path():
+                return _Rendering(search.text, path)
         return None
 
-    def _difference(self, parsed: Parsed, prompt: str) -> Difference:
-        pattern = parsed.pattern
-        whole = "".join(pattern.fixed)
-        found = pattern.characters_found(prompt)
-        if found == len(whole):
-            values = pattern.loose_values(prompt)
-            gap = pattern.contradiction(values) if values else None
-            problem = f"{gap.name} has two values" if gap else "the prompt goes on after this line"
-            return Difference(self.first_line + parsed.lines[-1], "", problem, 0)
-        left = len(whole) - found
-        if ends_early := found and prompt.endswith(pattern.start(found)[-1]):
-            found = min(len(whole) - len(whole[found:].lstrip()), len(whole) - 1)
-        line = self.first_line + parsed.lines[whole.count("\n", 0, found)]
-        text, is_whole = _rest_of_line(pattern, found)
-        problem = "the prompt lacks"
-        if whole[found] == "\n":
-            problem = "the prompt has more text after" if text else "the prompt has more text here"
-        elif is_whole and not ends_early and f"\n{text}\n" in f"\n{prompt}\n":
-            problem = "the prompt has other text before"
-        return Difference(line, text, problem, left)
+    def _swallows_line_of(self, earlier: "Template", rendering: _Rendering) -> bool:
+        text, removed = rendering.text, earlier._fixed_lines - self._fixed_lines
+        values = [(a, b) for edge, a, b in rendering.pieces() if edge.target.kind == "value"]
+        suspects = [(a, b) for a, b in values if any(text.find(x, a, b) >= 0 for x in removed)]
+        if not suspects or not (former := earlier._rendering(text)):
+            return False
+        for edge, start, _ in former.pieces():
+            for line in edge.target.text.split("\n") if edge.target.kind == "text" else ():
+                first, last = text.rfind("\n", 0, start) + 1, text.find("\n", start)
+                if line.strip() in removed and any(
+                    not (text[first:a].strip() or text[b:last].strip()) for a, b in suspects
+                ):
+                    return True
+                start += len(line) + 1
+        return False
+
+    @cached_property
+    def _has_logic(self) -> bool:
+        return "{%" in self.text and bool(
+            tokens.first_outside_comments(tokens.JINJA_TAG, self.text)
+        )
+
+    @cached_property
+    def _tokens(self) -> list[Token]:
+        """The reading that takes the most for a placeholder."""
+        if self._has_logic:
+            from kitaru2tracegrad.prompts.jinja import jinja_tokens  # Jinja takes 40 ms to import.
+
+            return jinja_tokens(self.text, self.first_line)
+        if block := tokens.first_outside_comments(tokens.HANDLEBARS_BLOCK, self.text):
+            line = self.first_line + self.text.count("\n", 0, block.start())
+            raise tokens.cannot_follow(Token("block", block[0], line))
+        return list(tokens.tokens_of(self.text, tokens.DIALECTS[-1], self.first_line))
+
+    @property
+    def _texts(self) -> list[str]:
+        return [token.source for token in self._tokens if token.kind == "text"]
+
+    @property
+    def _marked(self) -> list[str]:
+        return [token.source for token in self._tokens if token.kind not in ("text", "comment")]
+
+    @cached_property
+    def _fixed_lines(self) -> set[str]:
+        """The fixed text, cut at line ends and placeholders, without mere punctuation."""
+        lines = (line.strip() for text in self._texts for line in text.split("\n"))
+        return {line for line in lines if any(map(str.isalnum, line))}
+
+    @cached_property
+    def _graphs(self) -> list[list[Step]]:
+        """A graph for each different way to read the file."""
+        if self._has_logic:
+            return [graph_of(self._tokens, has_logic=True)]
+        readings = (tuple(tokens.tokens_of(self.text, d, self.first_line)) for d in tokens.DIALECTS)
+        return [graph_of(reading, has_logic=False) for reading in dict.fromkeys(readings)]
 
 
 def has_enough_letters(fixed: str) -> bool:
     return len("".join(filter(str.isalnum, fixed)).encode()) >= MIN_FIXED_LETTERS
 
 
-def _rest_of_line(pattern: Pattern, offset: int) -> tuple[str, bool]:
-    """The fixed text around an offset, within its line, and whether that is all of its start."""
-    for piece in pattern.fixed:
-        if offset < len(piece):
-            break
-        offset -= len(piece)
-    start = piece.rfind("\n", 0, offset) + 1
-    is_whole = offset - start <= 40
-    if not is_whole:
-        start = max(piece.rfind(" ", start, offset - 20) + 1, offset - 40)
-    return "…" * (not is_whole) + piece[start:].partition("\n")[0], is_whole
+def _values(rendering: _Rendering) -> Iterator[tuple[str, str]]:
+    """Within a loop, each name has the number of its round: `doc.title #2`."""
+    rounds: Counter[Step] = Counter()
+
+    def name(step: Step) -> str:
+        return f"{step.text} #{rounds[step.loop]}" if step.loop else step.text
+
+    for edge, start, end in rendering.pieces():
+        for mark in edge.marks:
+            if mark.loop is mark:
+                rounds[mark] += 1
+            elif mark.outcome:
+                yield name(mark), mark.outcome
+        if edge.target.kind == "value":
+            yield name(edge.target), rendering.text[start:end].strip()

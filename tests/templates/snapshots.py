@@ -2,8 +2,8 @@
 
 import io
 from contextlib import ExitStack
-from itertools import repeat
 
+from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.snapshot import format
 from kitaru2tracegrad.snapshot.verify import verified
@@ -11,9 +11,9 @@ from kitaru2tracegrad.snapshot.write import Outcome, write_snapshot
 from tests.snapshot.test_write import PROVENANCE, trace
 
 
-def snapshot_of(prompts, inputs=None, **request):
+def snapshot_of(prompts, **request):
     files = {name: io.BytesIO() for name in format.ALL_FILES}
-    _write(files, prompts, request, inputs)
+    _write(files, prompts, request)
     return verified(files, "memory")
 
 
@@ -26,12 +26,19 @@ def save_snapshot(folder, prompts, **request):
         _write(files, prompts, request)
 
 
-def _write(files, prompts, request, inputs=None):
-    done = request.pop("sessions_done", 0)
+def _write(files, prompts, request):
+    """`template` is given as text, and the prompts that match it become that text."""
+    template = Template.parse(request["template"]) if "template" in request else None
+    if template:
+        request["template"] = template.hash
+        prompts = [
+            template.text if isinstance(p, str) and template.match(p) is not None else p
+            for p in prompts
+        ]
     asked = PROVENANCE.request.model_copy(update=request)
-    made = PROVENANCE.model_copy(update={"request": asked, "sessions_done": done})
     outcomes = (
-        Outcome(Session(f"s{n}", n, "", ""), trace(prompt, text=text), True)
-        for n, (prompt, text) in enumerate(zip(prompts, inputs or repeat("text"), strict=False), 1)
+        Outcome(Session(f"s{n}", n, "", ""), trace(p) if isinstance(p, str) else p, True)
+        for n, p in enumerate(prompts, 1)
     )
-    write_snapshot(files, made, outcomes)
+    made = PROVENANCE.model_copy(update={"request": asked})
+    write_snapshot(files, made, outcomes, template=template and template.text)

@@ -1,0 +1,100 @@
+"""Splits a template without logic into fixed text and placeholders.
+
+A file does not say which engine renders it. `{{name}}` is a placeholder to Jinja, and the text
+`{name}` to `str.format`. So there is a reading for each engine, and a prompt may fit any of them.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kitaru2tracegrad.errors import CommandFailed, UserError
+
+# Every repeat is bounded or cannot start again within itself, so a scan takes linear time.
+_PATH = r"[^\W\d]\w*+(?:\??\.\w++|-\w++|\[[^\[\]{}\n]{1,80}\])*+"
+_SCOPE = r"(?::[^\W\d]\w++)?"
+_CALL = r"(?:\([^{}\n]{0,200}\))?"
+_OPERATION = r"(?:\s*[|(~+*?]|\s+(?:or|and|if)\s)(?:[^{}]|\{[^{}]{0,80}\}){0,400}?"
+_MORE_WORDS = r"(?: \w++){1,7}"
+_FORMAT_SPEC = r"(?:![rsa])?(?::(?:%[^{}\n]{1,40}|(?!\d+\})(?:.?[<>^])?[-+#\d,_.]*+[a-zA-Z%]?))?"
+_NAME = re.compile(rf"{_PATH}{_SCOPE}(?:{_MORE_WORDS}(?= ?\}}))?")
+
+SINGLE = rf"\{{{_PATH}(?:{_SCOPE}\??|{_CALL}{_FORMAT_SPEC})\}}"
+TRIPLE = rf"\{{\{{\{{ *{_PATH} *\}}\}}\}}"
+DOUBLE = rf"{TRIPLE}|\{{\{{-?\s*[.$]?{_PATH}(?:{_MORE_WORDS}|{_OPERATION})?\s*+-?\}}\}}"
+DOLLAR = rf"\$\{{ *{_PATH}(?::-[^{{}}\n]{{0,200}}|{_OPERATION})? *\}}"
+ANY_STYLE = f"{DOLLAR}|{DOUBLE}|{SINGLE}"
+COMMENT = r"\{#(?:(?!\{#).)*?#\}|\{\{!(?:(?!\{\{!).)*?\}\}"
+JINJA_TAG = r"\{%[-+]?\s*[a-z]++(?:(?!\{%).)*?%\}"
+HANDLEBARS_BLOCK = r"\{\{~?(?:[#/^>] ?\w[^{}\n]{0,200}|\s*else\s*)\}\}"
+NOTHING = "(?!)"
+BRACES = r"\{\{|\}\}"
+
+
+class Token(NamedTuple):
+    """A piece of a template. `kind` is `text`, `value`, `comment`, or a tag's first word."""
+
+    kind: str
+    source: str
+    line: int
+
+
+class Dialect(NamedTuple):
+    placeholder: str
+    escape: str = NOTHING
+    comment: str = NOTHING
+
+
+# Those that take less for a placeholder come first, so that literal braces give no value.
+DIALECTS = (
+    Dialect(DOUBLE, comment=COMMENT),
+    Dialect(DOLLAR),
+    Dialect(DOLLAR, escape=r"\$\$"),
+    Dialect(SINGLE, escape=BRACES),
+    Dialect(SINGLE),
+    Dialect(ANY_STYLE, escape=BRACES, comment=COMMENT),
+    Dialect(ANY_STYLE, comment=COMMENT),
+)
+
+
+def first_outside_comments(pattern: str, text: str) -> re.Match[str] | None:
+    found = re.finditer(f"{COMMENT}|(?P<wanted>{pattern})", text, re.DOTALL)
+    return next((match for match in found if match["wanted"]), None)
+
+
+def tokens_of(text: str, dialect: Dialect, line: int) -> Iterator[Token]:
+    """The text as one engine reads it. `line` is the number of its first line."""
+    marks = rf"(?P<comment>{dialect.comment})|(?P<value>{dialect.placeholder})|{dialect.escape}|\Z"
+    fixed: list[str] = []
+    position, previous = 0, ""
+    for mark in re.finditer(marks, text, re.DOTALL):
+        # An escape, such as `{{` or `$$`, stands for its first character.
+        fixed += [text[position : mark.start()], "" if mark.lastgroup else mark[0][:1]]
+        position = mark.end()
+        if mark.lastgroup or not mark[0]:
+            whole = "".join(fixed)
+            rest = whole.lstrip() if previous.endswith(("-}}", "-#}")) else whole
+            kept = rest.rstrip() if mark[0].startswith(("{{-", "{#-")) else rest
+            line += whole.count("\n")
+            yield Token("text", kept, line - rest.count("\n"))
+            yield Token(mark.lastgroup or "comment", mark[0], line)
+            fixed, previous, line = [], mark[0], line + mark[0].count("\n")
+
+
+def name_of(placeholder: str) -> str:
+    """The variable that a placeholder shows: `user.id` for `{{ user["id"]|upper }}`."""
+    unquoted = re.sub(r"""(?<!\[)("[^"]*"|'[^']*')(?!\])(?: if)?""", "|", placeholder)
+    found = _NAME.search(unquoted)
+    return ".".join(re.findall(r"[\w: -]+", found[0])) if found else "value"
+
+
+def invalid(problem: str, remedy: str = "") -> CommandFailed:
+    return CommandFailed(UserError.TEMPLATE_INVALID, f"the template {problem}", remedy=remedy)
+
+
+def cannot_follow(tag: Token) -> CommandFailed:
+    return invalid(
+        f"has logic on line {tag.line} that cannot be followed: {tag.source[:80]}",
+        "In a copy of the file, put the text that it stands for in its place, or a placeholder. "
+        "Jinja's `if`, `for`, `set` and `raw` can stay.",
+    )
