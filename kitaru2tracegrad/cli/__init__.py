@@ -19,7 +19,7 @@ from kitaru2tracegrad.cli import (
     init,
     interrupts,
     listing,
-    memory,
+    out_of_memory,
     run,
     show,
     terminal,
@@ -52,7 +52,7 @@ class Program(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
-        with _naming_failures(), memory.naming_exhaustion():
+        with _naming_failures(), out_of_memory.naming_exhaustion():
             return super().invoke(ctx)
 
 

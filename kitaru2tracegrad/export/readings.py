@@ -1,42 +1,42 @@
-"""The text of the sessions that an export wants, fetched by a pool of workers or from the cache."""
+"""The text of the sessions that an export wants, fetched by a pool of workers or from the cache.
+
+A session that the server fails to send is set aside, and tried again in rounds after the others.
+Its failure may be its own fault, which is a drop, or an outage, which must be an error. To tell
+them apart, the export reads *witnesses*: other sessions that ought to come. A session drops only if
+it fails while they come, both before and after. `source/retry.py` says how long all this goes on.
+"""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
+from itertools import cycle
 
 from kitaru2tracegrad.errors import CommandFailed, ServerError
 from kitaru2tracegrad.export.cache import ReadingCache
 from kitaru2tracegrad.export.progress import Progress
-from kitaru2tracegrad.export.witnesses import Witnesses
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.producers import reads_tool_calls
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.mapping.session import read_session
 from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import Drop, SourceReason
-from kitaru2tracegrad.records import Session
-from kitaru2tracegrad.source.connection import Connection, Paging, SessionNotSent
-from kitaru2tracegrad.source.nodes import fetch_nodes
+from kitaru2tracegrad.records import Node, Session
+from kitaru2tracegrad.source import retry
+from kitaru2tracegrad.source.connection import Connection, Paging
+from kitaru2tracegrad.source.failures import PassingFailure
+from kitaru2tracegrad.source.nodes import fetch_nodes, list_bare_nodes
 
-# Once no session has come for this long, those that fail while others are sent drop.
-RETRY_SECONDS, MAX_PAUSE_SECONDS = 30, 5
-# After this long, nothing more is tried. With a time-out before and after, that is two minutes.
-DEADLINE_SECONDS = 55
 # Past this many sessions that the server cannot send, it is the server that is at fault.
 MAX_UNSENT_SESSIONS, MAX_UNSENT_SHARE = 3, 0.01
 MAX_NUMBERS_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class _Unsent:
-    paging: Paging
-    problem: str
-
-
 class Readings:
-    """Within `fetching`: `want` sessions, wait with `settle`, and `get` them, in rounds."""
+    """`want` sessions, fetch them with `settle`, and `get` their text. This can be repeated."""
+
+    fetching = nullcontext
 
     def __init__(
         self, server: Connection, options: TextOptions, cache: ReadingCache, progress: Progress
@@ -48,146 +48,147 @@ class Readings:
         self._options = options
         self._cache = cache
         self._progress = progress
-        self._queue: asyncio.Queue[Session] = asyncio.Queue()
-        self._unsent: dict[Session, _Unsent] = {}
-        self._newly_dropped = 0
-        # The first failure since a session last came, and the log's watch on that wait.
+        self._jobs = server.settle_jobs()
+        self._wanted: list[Session] = []
+        # Each session that is set aside, with its last failure.
+        self._unsent: dict[Session, str] = {}
+        # The next try at a session goes on with the page size that the last one shrank to.
+        self._paging: defaultdict[Session, Paging] = defaultdict(Paging)
+        # The ids of those that count against the server, unlike those that it failed on last time.
+        self._newly_unsent: set[str] = set()
+        # The first failure since a session last came.
         self._failing_since: float | None = None
-        self._watch = ExitStack()
-
-    @asynccontextmanager
-    async def fetching(self) -> AsyncIterator[None]:
-        with self._watch:
-            async with asyncio.TaskGroup() as group:
-                jobs = self._server.settle_jobs()
-                workers = [group.create_task(self._work()) for _ in range(jobs)]
-                yield
-                for worker in workers:
-                    worker.cancel()
 
     def want(self, sessions: Iterable[Session]) -> None:
-        for session in sessions:
-            if session.id not in self.requested and session not in self._cache:
-                self.requested.add(session.id)
-                self._queue.put_nowait(session)
+        new = [s for s in sessions if s.id not in self.requested and s not in self._cache]
+        self.requested.update(session.id for session in new)
+        self._wanted += new
 
     async def settle(self) -> None:
-        """Wait until every wanted session has come or is dropped."""
-        await self._queue.join()
-        if not self._unsent:
-            return
-        await self._try_again()
+        """Fetch until every wanted session has come or is dropped."""
+        wanted, self._wanted = self._wanted, []
+        await self._try_each(wanted)
+        if self._unsent:
+            groups = cycle(self._witness_groups())
+            await self._server.retries.run(
+                lambda: self._try_again(next(groups)), "/sessions", retry.FOR_SET_ASIDE
+            )
         if self._are_too_many():
             raise self._outage()
-        for session, unsent in self._unsent.items():
-            self._drop(session, unsent.problem)
-        self._unsent.clear()
-        self._stop_clock()
+        for session in list(self._unsent):
+            self._drop(session)
 
     def get(self, session: Session) -> Reading | Drop:
         return self._cache.get(session)
 
-    async def _work(self) -> None:
-        while True:
-            session = await self._queue.get()
-            self._require_time_left()
-            await self._try(session)
-            self._queue.task_done()
+    async def _try_each(self, sessions: Iterable[Session]) -> None:
+        async def work() -> None:
+            for session in waiting:
+                self._require_time_left()
+                await self._try(session)
+
+        waiting = iter(sessions)
+        async with asyncio.TaskGroup() as group:
+            for _ in range(self._jobs):
+                group.create_task(work())
 
     async def _try(self, session: Session) -> None:
-        paging = self._unsent[session].paging if session in self._unsent else Paging()
-        with_tools = reads_tool_calls(session, self._options)
         try:
-            nodes = await fetch_nodes(self._server, session, paging, with_tools=with_tools)
-        except SessionNotSent as failure:
-            self._unsent[session] = _Unsent(paging, str(failure))
+            nodes = await self._fetch(session)
+        except PassingFailure as failure:
+            self._unsent[session] = failure.what
             if not self._cache.was_unsent(session):
-                self._start_clock()
+                self._newly_unsent.add(session.id)
+                self._failing_since = self._failing_since or time.monotonic()
             # The other workers may be past their own check, in a long line for a slot.
-            if self._overdue > 0 and self._are_too_many():
-                raise self._outage() from None
+            if self._are_too_many():
+                self._require_time_left()
             return
-        rationale = self._cache.rationale(session)
-        result = (
-            nodes
-            if isinstance(nodes, Drop)
-            else read_session(session, nodes, self._options, rationale)
-        )
+        self._newly_unsent.discard(session.id)
+        if isinstance(nodes, Drop):
+            self._keep(session, nodes)
+        else:
+            rationale = self._cache.rationale(session)
+            self._keep(session, read_session(session, nodes, self._options, rationale))
+
+    async def _fetch(self, session: Session) -> list[Node] | Drop:
+        with_tools = reads_tool_calls(session, self._options)
+        return await fetch_nodes(self._server, session, self._paging[session], with_tools)
+
+    def _keep(self, session: Session, result: Reading | Drop) -> None:
         self._cache.put(session, result)
         self._unsent.pop(session, None)
-        self._stop_clock()
+        self._paging.pop(session, None)
+        self._failing_since = None
+        self._server.retries.made_progress()
         self._progress.advance()
 
-    async def _try_again(self) -> None:
-        """Until all have come, or the rest fail in a round with witnesses sent on both sides."""
-        witnesses = Witnesses(self._server, self._options, self._cache, self.listed, self._unsent)
-        pause = 1
-        while True:
-            if not await witnesses.are_sent():
-                self._start_clock()
-            else:
-                before = len(self._unsent)
-                for session in self._unsent:
-                    self._queue.put_nowait(session)
-                await self._queue.join()
-                if not self._unsent:
-                    return
-                since = self._failing_since
-                is_due = since is None or time.monotonic() - since >= RETRY_SECONDS
-                if is_due and len(self._unsent) == before and await witnesses.are_sent():
-                    return
-            self._require_time_left()
-            await asyncio.sleep(pause)
-            pause = min(MAX_PAUSE_SECONDS, 2 * pause)
-
-    def _start_clock(self) -> None:
-        def describe() -> str:
-            return f"{count_of(len(self._unsent), 'session')} from {self._server.url}: {self._why}"
-
-        if self._failing_since is None:
-            self._failing_since = time.monotonic()
-            self._watch.enter_context(self._server.waits.watch(describe))
-
-    def _stop_clock(self) -> None:
-        if self._failing_since is not None:
-            self._failing_since = None
-            self._watch.close()
-
-    @property
-    def _overdue(self) -> float:
-        """The seconds past the deadline."""
+    async def _try_again(self, witnesses: Collection[Session]) -> None:
+        """One round of the sessions set aside. Raises `PassingFailure` unless it is the last."""
+        self._require_time_left()
+        await self._read_witnesses(witnesses)
+        before = len(self._unsent)
+        await self._try_each(list(self._unsent))
+        if not self._unsent:
+            return
         since = self._failing_since
-        return 0 if since is None else self._server.seconds_stalled(since) - DEADLINE_SECONDS
+        is_early = since and time.monotonic() - since < retry.SET_ASIDE_SECONDS
+        if is_early or len(self._unsent) < before:
+            raise PassingFailure(next(iter(self._unsent.values())))
+        await self._read_witnesses(witnesses)
+
+    async def _read_witnesses(self, witnesses: Collection[Session]) -> None:
+        """Read each of them whole. With none, ask for a failing session without its payloads."""
+        try:
+            if not witnesses:
+                await list_bare_nodes(self._server, next(iter(self._unsent)))
+            for session in witnesses:
+                await self._fetch(session)
+        except PassingFailure:
+            self._failing_since = self._failing_since or time.monotonic()
+            raise
+
+    def _witness_groups(self) -> list[set[Session]]:
+        """The witnesses of each round in turn.
+
+        The largest sessions tell most, since only large payloads are in Kitaru's blob store. One
+        that the server has never sent may have a fault of its own, so such sessions take turns.
+        """
+
+        def largest_sent(sessions: Iterable[Session]) -> list[set[Session]]:
+            sent = {s: size for s in sessions if s.id not in unsent and (size := text_size(s))}
+            return [{max(sent, key=sent.__getitem__), max(sent, key=_calls)}] if sent else []
+
+        unsent, text_size = {session.id for session in self._unsent}, self._cache.text_size
+        others = sorted((s for s in self.listed if s.id not in unsent), key=_calls, reverse=True)
+        return (
+            largest_sent(others)
+            or [{session} for session in others]
+            or largest_sent(self._cache.sessions_of_last_snapshot())
+            or [set()]
+        )
 
     def _require_time_left(self) -> None:
         # A large export may drop hundreds, and needs a second to try each.
-        if self._overdue > len(self._unsent) or (self._overdue > 0 and self._are_too_many()):
+        seconds = retry.OUTAGE_SECONDS + (0 if self._are_too_many() else len(self._unsent))
+        since = self._failing_since
+        if since and self._server.retries.seconds_stalled(since) > seconds:
             raise self._outage()
 
     def _are_too_many(self) -> bool:
-        """Those that the last snapshot lacked too do not count."""
-        new = sum(not self._cache.was_unsent(session) for session in self._unsent)
         tolerance = max(MAX_UNSENT_SESSIONS, MAX_UNSENT_SHARE * len(self.requested))
-        return self._newly_dropped + new > tolerance
+        return len(self._newly_unsent) > tolerance
 
-    def _drop(self, session: Session, problem: str) -> None:
+    def _drop(self, session: Session) -> None:
+        """Drop a session that is never sent, unless the snapshot would lose its trace."""
+        problem = self._unsent[session]
         if self._cache.had_trace(session):
-            raise CommandFailed(
-                ServerError.SERVER_ERROR,
-                f"{self._server.url} cannot send session {session.number} ({session.id}), "
-                "whose trace the snapshot holds",
-                problem,
-                remedy="Run the same command once the server is mended. "
-                "To go on without the session, export to another folder with `-o`.",
-            )
+            message = f"{self._server.url} cannot send session {session.number} ({session.id}), "
+            message += "whose trace the snapshot holds"
+            remedy = "Run it again once the server is mended, or export to another folder."
+            raise CommandFailed(ServerError.SERVER_ERROR, message, problem, remedy=remedy)
         detail = {"problem": f"the server did not send the nodes: {problem}"}
-        self._cache.put(session, Drop(SourceReason.SERVER_CANNOT_SEND, detail, provisional=True))
-        self._newly_dropped += not self._cache.was_unsent(session)
-        self._progress.advance()
-
-    @property
-    def _why(self) -> str:
-        return next(iter(self._unsent.values())).problem
+        self._keep(session, Drop(SourceReason.SERVER_CANNOT_SEND, detail, provisional=True))
 
     def _outage(self) -> CommandFailed:
         numbers = sorted(session.number for session in self._unsent)
@@ -195,4 +196,8 @@ class Readings:
         shown += ", ..." if len(numbers) > MAX_NUMBERS_SHOWN else ""
         sessions = count_of(len(numbers), "session")
         message = f"{self._server.url} cannot send the nodes of {sessions}: {shown}"
-        return CommandFailed(ServerError.SERVER_ERROR, message, self._why)
+        return CommandFailed(ServerError.SERVER_ERROR, message, next(iter(self._unsent.values())))
+
+
+def _calls(session: Session) -> int:
+    return session.llm_call_count + session.tool_call_count

@@ -1,28 +1,26 @@
 """Whether a reply answers its request. A gateway or a cache can hand over another one's."""
 
-import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 import orjson
 
-Row = Mapping[str, Any]
-
-# Every field that Kitaru compares by order is a time or a number.
-ORDERINGS = {"ge": operator.ge, "gt": operator.gt, "le": operator.le, "lt": operator.lt}
+_time = datetime.fromisoformat
+# The operators that our requests use, each as a test of a row's value against the filter's.
 TESTS: Mapping[str, Callable[[Any, Any], bool]] = {
-    "eq": operator.eq,
-    "ne": operator.ne,
+    "eq": lambda value, wanted: value == wanted,
+    "ne": lambda value, unwanted: value != unwanted,
     "in": lambda value, choices: value in choices,
     "is_null": lambda value, _: value is None,
+    "ge": lambda value, start: value is not None and _time(value) >= _time(start),
+    "lt": lambda value, end: value is not None and _time(value) < _time(end),
 }
 
 
-def mismatch(path: str, params: Mapping[str, Any], reply: Any) -> str | None:
-    """What shows that `reply` is not to this request, in words that quote none of it."""
-    if not isinstance(reply, dict):
-        return None
+def mismatch(path: str, params: Mapping[str, Any], reply: Mapping[str, Any]) -> str | None:
+    """Say what shows that `reply` is not to this request, in words that quote none of it."""
     listed = reply.get("items", reply.get("nodes"))
     rows = [row for row in listed if isinstance(row, dict)] if isinstance(listed, list) else [reply]
     match path.split("/"):
@@ -35,34 +33,17 @@ def mismatch(path: str, params: Mapping[str, Any], reply: Any) -> str | None:
     # The filter on nodes only saves bytes: more of the session's own nodes change no trace.
     if "filter" in params and not path.endswith("/nodes"):
         condition = orjson.loads(params["filter"])
-        if any(satisfies(row, condition) is False for row in rows):
+        if not all(may_satisfy(row, condition) for row in rows):
             return "it holds rows that the filter leaves out"
     return None
 
 
-def satisfies(row: Row, condition: Mapping[str, Any]) -> bool | None:
-    """None where the row cannot tell: a session, for one, does not carry its tags."""
-    if "not" in condition:
-        verdict = satisfies(row, condition["not"])
-        return None if verdict is None else not verdict
-    for connective, decisive in (("and", False), ("or", True)):
+def may_satisfy(row: Mapping[str, Any], condition: Mapping[str, Any]) -> bool:
+    """Whether the row passes a filter, as far as its fields can tell."""
+    for connective, combine in (("and", all), ("or", any)):
         if connective in condition:
-            verdicts = {satisfies(row, each) for each in condition[connective]}
-            return decisive if decisive in verdicts else None if None in verdicts else not decisive
-    field, op, wanted = condition["field"], condition["op"], condition.get("value")
-    if field not in row:
-        return None
-    if op in ORDERINGS:
-        return _is_in_order(row[field], ORDERINGS[op], wanted)
-    return TESTS[op](row[field], wanted) if op in TESTS else None
-
-
-def _is_in_order(value: Any, ordering: Callable[[Any, Any], bool], bound: Any) -> bool | None:
-    if value is None:
-        return False
-    try:
-        if isinstance(bound, str):
-            value, bound = datetime.fromisoformat(value), datetime.fromisoformat(bound)
-        return ordering(value, bound)
-    except (TypeError, ValueError):  # A time without a zone is unknown.
-        return None
+            return combine(may_satisfy(row, each) for each in condition[connective])
+    # A session does not carry its tags, and a time without a zone cannot be compared.
+    with suppress(KeyError, TypeError, ValueError):
+        return TESTS[condition["op"]](row[condition["field"]], condition.get("value"))
+    return True

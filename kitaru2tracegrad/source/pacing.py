@@ -1,50 +1,55 @@
-"""How hard the server is pressed: requests in flight, their spacing, and when to give up."""
+"""How hard the server and our memory are pressed: requests in flight, their rate, their bytes."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from kitaru2tracegrad.source.client import PassingServerError
+from kitaru2tracegrad import limits
 
-MAX_RETRY_AFTER_SECONDS = 300
-# Longer than the minute that most limits count in.
-RATE_LIMIT_SECONDS = 90
+MIN_JOBS, MAX_JOBS = 6, 32
+SERVER_SECONDS_PER_REQUEST = 0.006
 MIN_GAP_SECONDS = 0.05
 # The widest gap, by status. A 503 is nginx's rate limit, but may as well be one session's fault.
 MAX_GAP_SECONDS = {429: 15, 503: 2}
 
-MIN_JOBS, MAX_JOBS = 6, 32
-SERVER_SECONDS_PER_REQUEST = 0.006
-
-
-class Patience(NamedTuple):
-    """A request is tried `attempts` times, and until no request has succeeded for `seconds`."""
-
-    seconds: float
-    attempts: int
-
 
 def jobs_for(round_trip: float) -> int:
-    """Enough requests to cover the time on the wire, and only a few queued at the server."""
+    """Enough requests in flight to cover the time on the wire, with few queued at the server."""
     return min(MAX_JOBS, MIN_JOBS + int(round_trip / SERVER_SECONDS_PER_REQUEST))
 
 
-def backoff(attempts: int) -> float:
-    return random.uniform(0, min(2, 0.05 * 2 ** min(attempts, 10)))
+@dataclass(eq=False)
+class Slot:
+    """The right to have one request in flight. `size` counts the bytes of replies that it keeps.
+
+    All slots share `limits.SHARED_BYTES`. Only the one that has the turn may go past them, and as
+    it never waits for memory, it ends and passes the turn on.
+    """
+
+    throttle: "Throttle"
+    size: int = 0
+    has_turn: bool = False
+
+    @property
+    def must_wait(self) -> bool:
+        shared = sum(slot.size for slot in self.throttle.slots if not slot.has_turn)
+        return shared > limits.SHARED_BYTES and not self.has_turn
+
+    async def take_turn(self) -> None:
+        await self.throttle.turn.acquire()
+        self.has_turn = True
 
 
 class Throttle:
-    """Halves the requests in flight on a failure, spaces them under a rate limit, and recovers."""
+    """Hands out slots: fewer after a failure, spaced out under a rate limit, and more again."""
 
     def __init__(self, jobs: int) -> None:
-        self._in_flight = 0
-        self._gap = 0.0
-        self._paused_until = self._last_start = self._last_success = self._last_widened = 0.0
-        self._queue = asyncio.Lock()
-        self._freed = asyncio.Event()
+        self.slots: set[Slot] = set()
+        self.turn = asyncio.Lock()
+        self.paused_until = self._gap = self._last_start = self._last_widened = 0.0
+        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
         self.set_jobs(jobs)
 
     def set_jobs(self, jobs: int) -> None:
@@ -52,61 +57,40 @@ class Throttle:
         self._allowed = float(jobs)
 
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        # First come, first served: else the workers would keep the listing waiting to the end.
+    async def slot(self) -> AsyncIterator[Slot]:
+        """Wait for a slot. First come, first served, or busy workers would starve a listing."""
         async with self._queue:
-            while self._in_flight >= int(self._allowed):
+            while len(self.slots) >= int(self._allowed):
                 self._freed.clear()
                 await self._freed.wait()
-            self._in_flight += 1
+            self.slots.add(slot := Slot(self))
         try:
-            yield
+            yield slot
         finally:
-            self._in_flight -= 1
+            self.slots.remove(slot)
             self._freed.set()
+            if slot.has_turn:
+                self.turn.release()
 
     async def start(self) -> float:
-        """Wait until a request may start. `Retry-After` and a rate limit hold for them all."""
-        while (now := time.monotonic()) < (
-            due := max(self._paused_until, self._last_start + self._gap)
-        ):
-            await asyncio.sleep(due - now)
-        self._last_start = now
-        return now
+        """Wait until a request may start, and return that time. A pause or a gap is for all."""
+        while (wait := max(self.paused_until, self._last_start + self._gap) - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        self._last_start = time.monotonic()
+        return self._last_start
 
-    def succeeded(self) -> None:
-        self._last_success = time.monotonic()
+    def speed_up(self) -> None:
         self._allowed = min(self.jobs, self._allowed + 1 / self._allowed)
         self._gap = 0.75 * self._gap if self._gap > 0.001 else 0
 
     def halve(self) -> None:
         self._allowed = max(min(2, self.jobs), self._allowed / 2)
 
-    def heed(self, failure: PassingServerError, started: float) -> None:
-        """Slow down as the server asks. Requests that were in flight together count once."""
-        now, widest = time.monotonic(), MAX_GAP_SECONDS.get(failure.status or 0, 0)
-        if 0 < failure.retry_after <= MAX_RETRY_AFTER_SECONDS:
-            self._paused_until = max(self._paused_until, now + failure.retry_after)
+    def slow_down(self, status: int, pause: float, started: float) -> None:
+        """Pause as the server asks, or widen the gap: once for requests that flew together."""
+        now, widest = time.monotonic(), MAX_GAP_SECONDS.get(status, 0)
+        if pause:
+            self.paused_until = max(self.paused_until, now + pause)
         elif self._gap < widest and started >= self._last_widened:
             self._gap = min(widest, max(MIN_GAP_SECONDS, 2 * self._gap))
             self._last_widened = now
-
-    @property
-    def is_paused(self) -> bool:
-        return time.monotonic() < self._paused_until
-
-    def seconds_stalled(self, since: float) -> float:
-        """The time since then, less a pause that the server asked for, up to a point."""
-        resumed = min(self._paused_until, since + MAX_RETRY_AFTER_SECONDS)
-        return time.monotonic() - max(since, resumed)
-
-    def is_hopeless(
-        self, failure: PassingServerError, began: float, attempts: int, patience: Patience
-    ) -> bool:
-        now, progressed = time.monotonic(), max(began, self._last_success)
-        if failure.retry_after:
-            return now + failure.retry_after - progressed > MAX_RETRY_AFTER_SECONDS
-        stalled = self.seconds_stalled(progressed)
-        if failure.is_rate_limit:
-            return stalled > RATE_LIMIT_SECONDS
-        return attempts >= patience.attempts and stalled > patience.seconds

@@ -7,7 +7,7 @@ import subprocess
 import orjson
 import pytest
 
-from kitaru2tracegrad.cli.memory import is_exhausted
+from kitaru2tracegrad.cli.out_of_memory import is_exhausted
 from tests.harness.cli import contents, export_arguments
 from tests.harness.proxy import Reply
 from tests.harness.sessions import agent_run

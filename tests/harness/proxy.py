@@ -41,6 +41,11 @@ class Request(BaseHTTPRequestHandler):
     def is_for_sessions(self):
         return self.path.startswith("/api/v1/sessions?filter=")
 
+    @property
+    def clock(self):
+        """When the request was sent, on the command's own clock if it runs under `hurry.py`."""
+        return float(self.headers.get("X-Clock") or time.monotonic())
+
     def forward(self, path=None):
         self.upstream.request("GET", path or self.path, headers=dict(self.headers))
         response = self.upstream.getresponse()
@@ -75,6 +80,12 @@ class Request(BaseHTTPRequestHandler):
         else:
             self.wfile.write(body)
         self.close_connection |= reply.cut_short
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.do_GET()
+
+    do_CONNECT = do_GET
 
     def log_message(self, *_):
         pass

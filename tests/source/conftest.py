@@ -1,14 +1,23 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from tests.harness.cli import Cli
+from tests.harness.programs import ROOT
 from tests.harness.proxy import proxy_for
 
 
 @pytest.fixture
-def together(server, tmp_path):
-    """Run `scenario(cli, proxy, snap)` functions at once, as each mostly waits in real time."""
+def hurried():
+    """Turn a command into one whose waits pass quickly."""
+    return lambda cli: replace(cli, program=(sys.executable, ROOT / "tests/harness/hurry.py"))
+
+
+@pytest.fixture
+def together(server, hurried, tmp_path):
+    """Run `scenario(cli, proxy, snap)` functions with a hurried command, a few at a time."""
 
     def run_one(numbered):
         number, scenario = numbered
@@ -16,10 +25,10 @@ def together(server, tmp_path):
         folder.mkdir()
         with proxy_for(server) as proxy:
             cli = Cli(folder, server.environment() | {"KITARU_API_URL": proxy.url})
-            scenario(cli, proxy, folder / "snap")
+            scenario(hurried(cli), proxy, folder / "snap")
 
     def run(*scenarios):
-        with ThreadPoolExecutor(len(scenarios)) as pool:
+        with ThreadPoolExecutor(6) as pool:
             list(pool.map(run_one, enumerate(scenarios)))
 
     return run

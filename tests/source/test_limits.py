@@ -67,17 +67,17 @@ def test_one_outsize_or_odd_session_never_stops_the_rest(cli, proxy, cohort, sna
     assert len(traces_in(snap)) == (5 if reason else 6)
 
 
-def test_payloads_that_kitaru_stores_but_cannot_send_drop_by_name(cli, server, agent, snap):
+def test_payloads_that_kitaru_stores_but_cannot_send_drop_by_name(cli, hurried, agent, snap):
     members = [agent.add_session(chat(imported_from="in-house")) for _ in range(3)]
     # Past 20 kB a payload is stored as a blob, which takes what PostgreSQL's JSON would refuse.
     poisons = ["\ud800" + "x" * 30_000, json.loads("[" * 300 + "]" * 300)]
     for session_id, poison in zip(members, poisons, strict=False):
         body = json.dumps({"nodes": [node("odd", inputs=poison)]})
         headers = {"Content-Type": "application/json"}
-        server.call("POST", f"/sessions/{session_id}/nodes", content=body, headers=headers)
+        agent.server.call("POST", f"/sessions/{session_id}/nodes", content=body, headers=headers)
     for session_id in members:
         agent.add_score(session_id, score=0.5, explanation=REASON)
-    cli.export(agent.add_cohort(members))
+    hurried(cli).export(agent.add_cohort(members))
     assert drops_in(snap) == dict.fromkeys(members[:2], "server-cannot-send")
     assert [trace["trace_id"] for trace in traces_in(snap)] == members[2:]
 

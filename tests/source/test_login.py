@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from kitaru.api_models.v1.auth import CONTROL_PLANE_API_KEY_PREFIX
 
-from kitaru2tracegrad.source.login import CONTROL_PLANE_KEY_PREFIX
+from kitaru2tracegrad.source.login import CLOUD_KEY_PREFIX
 from tests.harness.cli import contents, fingerprint_in, traces_in
 from tests.harness.proxy import Reply, proxy_for
 
@@ -37,7 +37,7 @@ def test_an_api_key_needs_no_import_of_kitarus_client(cli):
     timed = replace(cli, program=(sys.executable, "-X", "importtime", "-m", "kitaru2tracegrad"))
     imports = timed.run("list").stderr
     assert "httpx" in imports and "kitaru.client" not in imports
-    assert CONTROL_PLANE_KEY_PREFIX == CONTROL_PLANE_API_KEY_PREFIX
+    assert CLOUD_KEY_PREFIX == CONTROL_PLANE_API_KEY_PREFIX
 
 
 def test_a_proxy_variable_is_followed(cli, proxy, server):

@@ -6,12 +6,12 @@ from functools import partial
 import pytest
 
 from kitaru2tracegrad.source.filters import that
-from kitaru2tracegrad.source.matching import mismatch, satisfies
+from kitaru2tracegrad.source.matching import may_satisfy, mismatch
 from tests.harness.cli import REASON, contents, traces_in
 from tests.harness.proxy import RESET, Reply
 
 PROBLEM = "application/problem+json"
-ROW = {"name": "a", "task_id": None, "started_at": "2026-01-05T10:00:00Z", "number": 7}
+ROW = {"name": "a", "task_id": None, "started_at": "2026-01-05T10:00:00Z"}
 ROW["ended_at"] = "9999-12-31T23:59:59.999999"
 
 
@@ -23,7 +23,7 @@ TRUE, FALSE, UNKNOWN = that("name", "eq", "a"), that("name", "eq", "b"), that("t
     [
         (TRUE, True),
         (FALSE, False),
-        (UNKNOWN, None),
+        (UNKNOWN, True),
         (that("name", "ne", "a"), False),
         (that("name", "in", ["b", "a"]), True),
         (that("name", "in", ["ab"]), False),
@@ -31,21 +31,18 @@ TRUE, FALSE, UNKNOWN = that("name", "eq", "a"), that("name", "eq", "b"), that("t
         (that("name", "is_null", None), False),
         (that("task_id", "ge", "2026-01-05T10:00:00Z"), False),
         (that("started_at", "ge", "2026-01-05T12:00:00+02:00"), True),
-        (that("started_at", "gt", "2026-01-05T12:00:00+02:00"), False),
+        (that("started_at", "lt", "2026-01-05T12:00:00+02:00"), False),
         (that("started_at", "lt", "2026-01-05T10:00:00.000001Z"), True),
-        (that("ended_at", "le", "2026-01-05T10:00:00Z"), None),
-        (that("number", "le", 6), False),
-        ({"not": FALSE}, True),
-        ({"not": UNKNOWN}, None),
-        ({"and": [TRUE, UNKNOWN]}, None),
+        (that("ended_at", "lt", "2026-01-05T10:00:00Z"), True),
+        ({"and": [TRUE, UNKNOWN]}, True),
         ({"and": [FALSE, UNKNOWN]}, False),
-        ({"or": [FALSE, UNKNOWN]}, None),
+        ({"or": [FALSE, UNKNOWN]}, True),
         ({"or": [TRUE, UNKNOWN]}, True),
-        ({"or": [FALSE, {"and": [TRUE, {"not": TRUE}]}]}, False),
+        ({"or": [FALSE, {"and": [TRUE, FALSE]}]}, False),
     ],
 )
 def test_a_row_is_held_to_the_filter_as_far_as_it_can_tell(condition, verdict):
-    assert satisfies(ROW, condition) is verdict
+    assert may_satisfy(ROW, condition) is verdict
 
 
 @pytest.mark.parametrize(

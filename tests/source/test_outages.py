@@ -1,10 +1,9 @@
-"""Faults that last. Each test waits in real time, so its scenarios run at once."""
+"""Faults that last. Times are on the command's own clock, which `hurry.py` speeds up."""
 
 import hashlib
 import json
 import re
 import threading
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -24,8 +23,8 @@ def failing(reply, sessions=None, seconds=float("inf")):
 
     def meddle(request):
         if request.is_for_nodes and (not sessions or request.path.split("/")[4] in sessions):
-            began.append(time.monotonic())
-            return reply if time.monotonic() - began[0] < seconds else None
+            began.append(request.clock)
+            return reply if request.clock - began[0] < seconds else None
         return None
 
     return meddle
@@ -34,11 +33,11 @@ def failing(reply, sessions=None, seconds=float("inf")):
 def rate_limit(status, requests, seconds):
     served, lock = [], threading.Lock()
 
-    def meddle(_):
+    def meddle(request):
         with lock:
-            if len(served) >= requests and time.monotonic() - served[-requests] < seconds:
+            if len(served) >= requests and request.clock - served[-requests] < seconds:
                 return Reply(status)
-            served.append(time.monotonic())
+            served.append(request.clock)
             return None
 
     return meddle
@@ -126,14 +125,14 @@ def test_a_session_that_is_never_sent_drops_unless_the_snapshot_holds_its_trace(
 
     def comes_at_the_last_try(cli, proxy, snap):
         def meddle(request):
-            if f"{members[1]}/" in request.path and not back.is_set():
-                time.sleep(45)
-                back.set()
-            return Reply(500) if f"{victim}/" in request.path and not back.is_set() else None
+            if f"{members[1]}/" in request.path:
+                reply = request.forward()
+                return replace(reply, bytes_per_second=len(reply.body) // 5)  # 50 s to the command.
+            return outage(request)
 
-        back = threading.Event()
+        outage = failing(Reply(500), [victim], seconds=45)
         proxy.reset(meddle)
-        cli.export(cohort, "--request-timeout", 100)
+        cli.export(cohort, "--request-timeout", 1000)
         assert len(traces_in(snap)) == 6
 
     def drops_as_the_only_one_wanted(cli, proxy, snap):
