@@ -6,6 +6,7 @@ this module knows little about any one setting. Paths in the file are relative t
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,12 +50,8 @@ def find_settings(given: Path | None) -> Path | None:
 
 def read_settings(path: Path, options: Options, typed: Mapping[str, Any]) -> dict[str, Any]:
     """The file's values, overridden by the flags in `typed`, under the options' Python names."""
-    try:
-        table = tomllib.loads(read_text(path, UserError.CONFIG_INVALID).removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise CommandFailed(UserError.CONFIG_INVALID, f"{path} is not TOML: {error}") from None
     stored: dict[str, Any] = {"base_directory": path.parent}
-    for key, value in table.items():
+    for key, value in _load(path).items():
         if key not in options:
             message = f"{path} has the unknown key {key!r}"
             raise CommandFailed(UserError.CONFIG_INVALID, message, *suggest(key, options, "keys"))
@@ -66,6 +63,18 @@ def read_settings(path: Path, options: Options, typed: Mapping[str, Any]) -> dic
     changed = [name for name, value in typed.items() if value != stored.get(name)]
     void = {other for name in changed for other in VOIDS.get(name, ())}
     return {name: value for name, value in stored.items() if name not in void} | dict(typed)
+
+
+def _load(path: Path) -> dict[str, Any]:
+    text = read_text(path, UserError.CONFIG_INVALID).removeprefix("\ufeff")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        # TOML takes only plain spaces and line ends, and the others cannot be seen in an editor.
+        odd = re.findall(r"(?!\r\n)[^\S \t\n]", text)[:1]
+        hint = [f"It has the invisible character {each!a}." for each in odd]
+        message = f"{path} is not TOML: {error}"
+        raise CommandFailed(UserError.CONFIG_INVALID, message, *hint) from None
 
 
 def _checked(option: click.Option, value: object, folder: Path) -> object:

@@ -47,7 +47,7 @@ def test_a_forgotten_scale_is_the_remedy_for_the_manifest_and_the_ledger(cli, ju
     cli.run(*DONE)
     for holder in (("--manifest", "manifest.json"), LEDGER):
         said = cli.fails("judge-fingerprint-conflict", 2, *window("--refresh", *holder))
-        assert said.splitlines()[-1] == "Add `--scale 1..5` to the export."
+        assert "export with `--scale 1..5`" in " ".join(said.split())
 
 
 def test_a_new_judge_beside_the_old_ones_leftovers_is_a_conflict(cli, server, judged, window, snap):

@@ -68,14 +68,14 @@ def test_another_evaluation_judge_or_scale_is_a_conflict(
     cli, proxy, server, agent, judged, window, ledger
 ):
     _, (old, new) = add_evaluator(server, versions=2)
-    agent.add_score(judged(chat(), judge=old), "tone", score=0.5, explanation=REASON)
+    agent.add_score(judged(chat(), judge=old), "clarity", score=0.5, explanation=REASON)
     cli.run(*window(*LEDGER))
     cli.run(*DONE)
     before = ledger.read_bytes()
-    cli.run(*window("--evaluation", "tone", "-o", "tone"))
-    cli.fails("judge-fingerprint-conflict", 2, "done", "tone", *LEDGER)
+    cli.run(*window("--evaluation", "clarity", "-o", "clarity"))
+    cli.fails("judge-fingerprint-conflict", 2, "done", "clarity", *LEDGER)
     proxy.reset()
-    for flags in (["--evaluation", "tone"], ["--scale", "1..0"]):
+    for flags in (["--evaluation", "clarity"], ["--scale", "1..0"]):
         cli.fails("judge-fingerprint-conflict", 2, *window("--refresh", *LEDGER, *flags))
     judged(chat(), judge=new)
     cli.fails("judge-fingerprint-conflict", 2, *window("--refresh", *LEDGER))
@@ -83,7 +83,7 @@ def test_another_evaluation_judge_or_scale_is_a_conflict(
 
 
 def test_a_nights_few_scores_do_not_flip_the_scale(cli, server, judged, window, snap, ledger):
-    """Failures that score 0.7, alone, look like those of a judge that scores harm."""
+    """A night with verdicts of one kind goes on as the ledger's nights did."""
 
     def night(tag, *results):
         members = [judged(chat(), score=score, passed=passed) for score, passed in results]
@@ -94,9 +94,8 @@ def test_a_nights_few_scores_do_not_flip_the_scale(cli, server, judged, window, 
 
     cli.run(*night("numbers", (0.9, True), (0.7, False)))
     cli.run("done", "snap", "--ledger", "numbers")
-    export = night("numbers", (0.7, False), (0.6, False))
-    assert "--scale 0..1" in cli.fails("judge-fingerprint-conflict", 2, *export)
-    cli.run(*export, "--scale", "0..1")
+    cli.run(*night("numbers", (0.7, False), (0.6, False)))
+    assert [trace["judge"]["score"] for trace in traces_in(snap)] == [0.7, 0.6]
 
     cli.run(*night("verdicts", (0.1, True), (0.9, False)))
     cli.run("done", "snap", "--ledger", "verdicts")

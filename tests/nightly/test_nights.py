@@ -98,7 +98,7 @@ BROKEN = {
     "a renamed evaluation": ({"evaluation": "helpfulness"}, "quality"),
     "a template that no longer matches": ({"template": REWORDED}, "prompt-not-selected"),
     "every session dropping": ({"answer": None}, "output-unavailable"),
-    "all sessions failing": ({"status": "failed"}, "not-completed"),
+    "all sessions failing": ({"status": "failed"}, "session-not-completed"),
     "an edit that was never deployed": ({}, "prompt-not-selected"),
     "no sessions": (None, "no sessions"),
 }

@@ -98,6 +98,7 @@ def test_values_are_read_as_their_flags_are(read, tmp_path):
         ('ledger = "a\\u0000b"', "wrong value for ledger"),
         ("agent = 'a'\nsince = 7d", "line 2"),
         ("tag = 'a'\ntag = 'b'\n", "line 2"),
+        ("tag =\xa0'a'\r\n", r"invisible character '\xa0'"),
         pytest.param("tag = " + "[" * 50_000, "is not TOML", id="deep"),
     ],
 )
