@@ -27,7 +27,7 @@ class BatchError(ErrorName):
 
     TOO_FEW_TRACES = (
         "The batch is smaller than `--min-traces`, or there is no judged session to select.",
-        "Fix the largest drop reason in the report, or lower `--min-traces`.",
+        "Wait for judged sessions, or fix the largest drop. `--min-traces 0` keeps the snapshot.",
     )
     DROP_RATE_EXCEEDED = (
         "The share of source drops is above `--max-drop-rate`.",

@@ -2,8 +2,7 @@
 
 import difflib
 import shlex
-from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -67,23 +66,3 @@ def first_problem(error: "ValidationError") -> str:
     problem = error.errors(include_input=False, include_url=False)[0]
     place = ".".join(map(str, problem["loc"]))
     return f"{place}: {problem['msg']}" if place else problem["msg"]
-
-
-def shared_start(sequences: Sequence[Sequence[str]]) -> int:
-    """How many characters, or lines, all of `sequences` start with alike."""
-    columns = zip(*sequences, strict=False)
-    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
-
-
-def excerpts(lines: Sequence[str], width: int = 68) -> list[str]:
-    """Quote lines that resemble each other, cut to the place where they start to differ."""
-    shared = shared_start(lines) if len(lines) > 1 else 0
-    start = shared - width // 3 if shared > width // 2 else 0
-    return [
-        '"'
-        + "…" * (start > 0)
-        + line[start : start + width]
-        + "…" * (len(line) > start + width)
-        + '"'
-        for line in lines
-    ]

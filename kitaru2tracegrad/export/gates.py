@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kitaru2tracegrad.errors import BatchError, CommandFailed, ErrorName
 from kitaru2tracegrad.export.inputs import Inputs
-from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_none_is_selected
+from kitaru2tracegrad.export.prompt_check import require_batch_prompt, why_no_trace_is_selected
 from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.reasons import NOT_JUDGED_YET, Reason
 from kitaru2tracegrad.snapshot.read import Snapshot
@@ -72,12 +72,7 @@ class Gates:
     def _too_few(self, snapshot: Snapshot, summary: Summary, inputs: Inputs) -> GateFailed:
         size = count_of(summary.in_batch, "trace")
         message = f"the batch has {size}, and --min-traces is {self.min_traces}"
-        evidence = why_none_is_selected(snapshot, inputs.manifest, inputs.options.template)
-        remedy = "Fix the largest drop, or add `--min-traces 0` to keep the snapshot and look."
-        if inputs.ledger:
-            remedy = "Wait for more judged sessions, or fix the largest drop."
-        if evidence:
-            remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
+        evidence, remedy = why_no_trace_is_selected(snapshot, inputs)
         return GateFailed(BatchError.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
 
 
@@ -85,11 +80,12 @@ def _stalled(
     snapshot: Snapshot, summary: Summary, inputs: Inputs, causes: Mapping[Reason, int]
 ) -> GateFailed:
     reason, newest = max(causes, key=causes.__getitem__), sum(causes.values())
+    evidence, remedy = why_no_trace_is_selected(snapshot, inputs)
     return GateFailed(
         BatchError.PIPELINE_STALLED,
         summary,
         f"the newest sessions of {summary.scope} cannot enter a batch",
         f"{causes[reason]:,} of {newest:,} are {reason}: {reason.meaning}",
-        *why_none_is_selected(snapshot, inputs.manifest, inputs.options.template),
-        remedy=reason.remedy,
+        *evidence,
+        remedy=remedy or reason.remedy,
     )

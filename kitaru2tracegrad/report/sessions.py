@@ -7,6 +7,7 @@ from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.prompts.labels import short_hash
 from kitaru2tracegrad.reasons import Reason
 from kitaru2tracegrad.report.layout import Heading, and_more, labelled, quoted, table
+from kitaru2tracegrad.report.prompts import where_it_differs
 from kitaru2tracegrad.report.reason import explained
 from kitaru2tracegrad.scores.stored import ScoreSource
 from kitaru2tracegrad.snapshot.format import Listed
@@ -30,6 +31,7 @@ class SessionView:
     origins: Mapping[str, Sequence[Mapping[str, str]]]
     evaluation_id: str | None
     score_sources: Sequence[ScoreSource]
+    template_difference: Sequence[str]
 
     def lines(self) -> list[str]:
         lines: list[str] = [Heading(f"#{self.number} is a trace in the batch")]
@@ -39,6 +41,7 @@ class SessionView:
                 Heading(f"#{self.number} {outcome}: {self.drop.reason}"),
                 *explained(self.drop),
             ]
+        lines += self.template_difference
         if trace := self.trace:
             lines += _block(f"Score {trace.judge.score:g}", trace.judge.rationale)
             lines += _block("Input", trace.input) + _block("Output", trace.output)
@@ -120,6 +123,7 @@ def session_view(snapshot: Snapshot, entry: Entry) -> SessionView:
         origins=line.model_dump()["origins"] or {},
         evaluation_id=line.evaluation_id,
         score_sources=line.score_sources or only,
+        template_difference=where_it_differs(snapshot, entry),
     )
 
 
