@@ -11,7 +11,7 @@ from kitaru2tracegrad.records import Node
 
 
 class Graph:
-    """Raises `Unmappable` if a model call's ancestry is broken. Every walk is iterative."""
+    """The nodes and their parents. Raises `Unmappable` if a model call's ancestry is broken."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self.nodes = sorted(nodes, key=lambda node: node.order)
@@ -76,7 +76,7 @@ class Graph:
         return [call for call in calls if not is_within_a_tool(call)]
 
     def tools_by_call(self, calls: Sequence[Node], own: Sequence[Node]) -> dict[Node, list[Node]]:
-        """Each tool among `own` goes with the call that it hangs below, else its run's latest."""
+        """The tools of each call: those below it, and those that follow it in its run."""
         tools = [node for node in own if node.type == "tool_call"]
         found: dict[Node, list[Node]] = {call: [] for call in calls}
         if not tools:
@@ -92,7 +92,7 @@ class Graph:
         return found
 
     def run_of(self, node: Node) -> tuple[Node | None, str | None]:
-        """The nodes below one top span are a run, as are those of one trace that have no parent."""
+        """A key that a run's nodes share: their top span, or their trace if they have none."""
         return self._tops[node] if node.parents else None, node.trace_id
 
     def top(self, node: Node) -> Node:
@@ -107,7 +107,7 @@ class Graph:
         return chain
 
     def _sort_parents_first(self) -> list[Node]:
-        """Nodes below a missing parent or a cycle are never reached, and so are left out."""
+        """Each node after its parents. Those below a missing parent or a cycle are left out."""
         waiting = {node.id: len(node.parents) for node in self.nodes}
         reached = [node for node in self.nodes if not node.parents]
         for node in reached:
@@ -130,6 +130,6 @@ class Graph:
 
 
 def in_time_order(nodes: Sequence[Node]) -> list[Node]:
-    """Stored order is not always time order."""
+    """The nodes by their start, if all have one. Stored order is not always time order."""
     starts = {node: node.started_at for node in nodes if node.started_at}
     return sorted(nodes, key=starts.__getitem__) if len(starts) == len(nodes) else list(nodes)

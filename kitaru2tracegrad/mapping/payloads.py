@@ -7,7 +7,7 @@ import orjson
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
 
-EXCERPT_CHARACTERS = 80
+JSON_TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
 class Payload(NamedTuple):
@@ -18,7 +18,7 @@ class Payload(NamedTuple):
         return Payload(member(self.value, *keys), self.origin.at(*keys))
 
     def as_json(self) -> "Payload":
-        """For an OpenTelemetry attribute, which holds an object as JSON text."""
+        """The value decoded, as an OpenTelemetry attribute holds an object as JSON text."""
         return Payload(decoded(self.value, otherwise=self.value), self.origin)
 
 
@@ -67,12 +67,6 @@ def text_at(value: dict[str, Any], *keys: str) -> str | None:
     return None
 
 
-def sketch(value: Any) -> Any:
-    """A short stand-in for a payload in a drop's detail: its shape, not its content."""
-    if isinstance(value, dict):
-        return {"keys": [key[:EXCERPT_CHARACTERS] for key in sorted(value)[:12]]}
-    if isinstance(value, list):
-        return {"items": len(value)}
-    if isinstance(value, str):
-        return value[:EXCERPT_CHARACTERS]
-    return value if value is None or isinstance(value, bool) else "a number"
+def sketch(value: Any) -> str | None:
+    """A payload's type, for a drop's detail. Even an object's keys can be a customer's text."""
+    return None if value is None else JSON_TYPES.get(type(value), "a number")

@@ -1,4 +1,4 @@
-"""Whether one value is another, allowing only the conversions that frameworks are known to make."""
+"""Compares two values, allowing only the conversions that frameworks are known to make."""
 
 import re
 from contextlib import suppress
@@ -12,7 +12,7 @@ from kitaru2tracegrad.mapping.payloads import decoded
 # A text this long is not found within another by chance.
 DISTINCTIVE_CHARACTERS = 16
 LAYOUT = re.compile(r"</?\w+ ?/?>|(?<![^\n])- |\s|[*_`#]+")
-# The key under which an object holds the answer.
+# A key that names the answer. An object with no such key is searched whole.
 ANSWER_KEY = re.compile(
     r"(final|bot|agent|assistant)?_?(answer|reply)(_?text)?|final(_?(response|message|text))?"
     r"|(bot|agent|assistant)_?(response|message)",
@@ -31,11 +31,11 @@ class Match(IntEnum):
 
 
 def is_prose(text: str) -> bool:
-    """As against a label, a status or an id."""
+    """Whether a text is more than one token, such as a label, a status or an id."""
     return not TOKEN.fullmatch(text.strip())
 
 
-class Wording(NamedTuple):
+class Comparable(NamedTuple):
     """A text as it is compared. Made once, as a result may hold thousands of texts."""
 
     text: str
@@ -44,12 +44,13 @@ class Wording(NamedTuple):
     is_prose: bool
 
 
-def wording(text: str) -> Wording:
-    """Whitespace, emphasis and plain tags count for nothing, as rendering changes them."""
-    return Wording(text.strip(), LAYOUT.sub("", text), _canonical(text), is_prose(text))
+def comparable(text: str) -> Comparable:
+    """Prepares a text. Spaces, emphasis and plain tags go, since rendering changes them."""
+    return Comparable(text.strip(), LAYOUT.sub("", text), _canonical(text), is_prose(text))
 
 
-def match_text(reply: Wording, result: Wording) -> Match:
+def match_text(reply: Comparable, result: Comparable) -> Match:
+    """How much of the reply the result is."""
     wrote, got = reply.bare, result.bare
     if not wrote or not got:
         return Match.EXACT if reply.text == result.text else Match.NONE
@@ -67,7 +68,7 @@ def match_text(reply: Wording, result: Wording) -> Match:
 
 
 def is_number(value: Any) -> bool:
-    """Or a truth value."""
+    """Whether a value is a number or a truth value, even one written as text."""
     scalar = None if isinstance(value, dict | list) else _canonical(value)
     return isinstance(scalar, Decimal) or scalar in ("true", "false")
 
@@ -80,15 +81,13 @@ def structure_in(text: str) -> Any:
 
 
 def is_same(given: Any, result: Any) -> bool:
-    """Validation converts scalars and fills in defaults, but loses no key and adds no data.
+    """Whether `result` is `given` after validation, which converts scalars and adds defaults.
 
     `{"at": "2026-03-01T18:00"}` may come back as `{"at": "2026-03-01T18:00:00", "note": null}`.
     """
     if isinstance(given, dict):
         if not isinstance(result, dict):
             return False
-        if not given.keys() <= result.keys():
-            given, result = _by_plain_keys(given), _by_plain_keys(result)
         return all(key in result and is_same(given[key], result[key]) for key in given) and all(
             _may_be_default(result[key]) for key in result.keys() - given.keys()
         )
@@ -100,11 +99,6 @@ def is_same(given: Any, result: Any) -> bool:
     )
 
 
-def _by_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
-    """A field's alias is `replyText` where its name is `reply_text`."""
-    return {key.replace("_", "").lower(): value for key, value in fields.items()}
-
-
 def _may_be_default(value: Any) -> bool:
     if isinstance(value, str):
         return not is_prose(value)
@@ -112,6 +106,7 @@ def _may_be_default(value: Any) -> bool:
 
 
 def _canonical(scalar: Any) -> Any:
+    """One form for all spellings of a number, a time or a label."""
     if scalar is None:
         return None
     text = str(scalar).strip()

@@ -37,7 +37,7 @@ DUE = {"title": "Emma", "days": 3}
 NOTE = {"note": "Bring it back by Friday.", "days": 3}
 PREFILLED = no_answer("the reply continues a prefilled message, so it is half an answer")
 RACED = no_answer("two calls ran at once, and the record doesn't show which one answered")
-SEVERAL = no_answer("the run returned several replies to one input")
+SEVERAL = no_answer("the run returned several replies")
 
 SILENT = {
     "no result": (A, None),
@@ -120,10 +120,8 @@ CONTRARY = {
     "only layout, and other words": ("***", SORRY),
     "the reply, with a value masked": ("Your card is 4711, Ann.", "Your card is [hidden], Ann."),
     "a verdict beside the answer": ("off-topic", {"message": SORRY, "topic": "off-topic"}),
-    "a draft beside the answer": (A, {"draft": A, "body": SORRY}),
     "context beside the answer": (A, {"final_answer": SORRY, "first_try": A}),
     "context beside the output": (A, {"output": {"text": SORRY}, "first_try": A}),
-    "a guard's words beside the answer": (A, {"to_user": SORRY, "guardOutput": A}),
     "context beside a final reply": (A, {"finalReply": SORRY, "check": A}),
     "an earlier message": (A, {"messages": [bot(), bot(SORRY)]}),
     "an earlier message in a list": (A, [bot(), bot(SORRY)]),
@@ -206,7 +204,7 @@ TOOL_AFTER = [call(), tool()]
         ),
         "the replies to two inputs that share no history": (
             returning({"first": A, "second": A2}, call(), asks(Q2, A2, "later")),
-            no_answer("the run returned the replies to several inputs"),
+            SEVERAL,
         ),
         "a failure after the reply that was returned": (
             returning(A, call(), call(outputs=None, name="later", status="failed")),
@@ -290,6 +288,14 @@ TOOL_AFTER = [call(), tool()]
 )
 def test_which_reply_answers(record, expected):
     assert outcome(record) == expected
+
+
+@table(
+    "closing, reply",
+    {"whole JSON": (bot(A2), compact(DUE)), "after a named agent": (bot(A2, name="worker"), A)},
+)
+def test_a_reply_that_continues_nothing(closing, reply):
+    assert outcome(imported(call([*ASKED, closing], reply)), "last-turn").output == reply
 
 
 @pytest.mark.parametrize(

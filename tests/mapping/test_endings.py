@@ -26,13 +26,15 @@ from tests.mapping.cases import (
 )
 
 REASONS = {
-    PLAIN: "stop end_turn stop_sequence STOP completed other unknown FINISH_REASON_UNSPECIFIED",
+    PLAIN: "stop end_turn stop_sequence STOP completed COMPLETE eos 1 FINISH_REASON_UNSPECIFIED",
     CUT_OFF: """length max_tokens maxTokens MAX_TOKENS FinishReason.MAX_TOKENS content_filter
-        content-filter content_filtered guardrail_intervened refusal SAFETY RECITATION BLOCKLIST
-        SPII PROHIBITED_CONTENT model_context_window_exceeded types.FinishReason.SAFETY""",
+        content-filter content_filtered refusal SAFETY RECITATION BLOCKLIST
+        SPII PROHIBITED_CONTENT model_context_window_exceeded types.FinishReason.SAFETY
+        network_error USER_CANCEL abort other unknown 2""",
     WANTS_TOOL: "tool_calls tool-calls tool_use toolUse function_call function_calls pause_turn",
     FAILED: """error cancelled aborted tripwire server_timeout MALFORMED_FUNCTION_CALL
-        UNEXPECTED_TOOL_CALL malformed_tool_use malformed_model_output schema_enforcement_failed""",
+        UNEXPECTED_TOOL_CALL malformed_tool_use malformed_model_output schema_enforcement_failed
+        guardrail_intervened MODEL_ARMOR""",
 }
 CONTENT = {"role": "model", "parts": [{"text": A}]}
 AI = {"type": "ai", "content": A}
@@ -87,7 +89,9 @@ PLACES = {
             output_text_selector="/choices/0/message/content",
         )
     ),
-    "beside a selector": lambda r: session(llm("call", Q, A, P, outputs={"text": A, "status": r})),
+    "beside a selector": lambda r: session(
+        llm("call", Q, A, P, outputs={"text": A, "stop_reason": r})
+    ),
 }
 
 
@@ -107,6 +111,24 @@ def test_a_place_for_one(place):
 @table(
     "record, expected",
     {
+        "an empty reason": (replied(bot(finish_reason="")), PLAIN),
+        "a reason that is no word": (replied(bot(finish_reason={"code": 7})), CUT_OFF),
+        "an order's status beside a selector": (
+            session(llm("call", Q, A, P, outputs={"text": A, "status": "cancelled"})),
+            PLAIN,
+        ),
+        "a guardrail on InvokeModel": (
+            replied(bot(stop_reason="end_turn") | {"amazon-bedrock-guardrailAction": "INTERVENED"}),
+            FAILED,
+        ),
+        "a guardrail that let it pass": (
+            replied(bot() | {"amazon-bedrock-guardrailAction": "NONE"}),
+            PLAIN,
+        ),
+        "a guardrail under Vercel's name for it": (
+            PLACES["chat"]({"unified": "content-filter", "raw": "guardrail_intervened"}),
+            FAILED,
+        ),
         "incomplete": (replied({"output": [bot()], "status": "incomplete"}), CUT_OFF),
         "incomplete and failed": (
             replied({"output": [bot(status="incomplete")], "status": "failed"}),

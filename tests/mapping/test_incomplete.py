@@ -1,5 +1,6 @@
 """Records that lack something: cut by a recorder, or held by the provider."""
 
+from tests.harness.sessions import llm, session
 from tests.mapping.cases import (
     A2,
     ASKED,
@@ -102,6 +103,8 @@ def test_turns_that_it_holds_are_not_missing_where_each_has_its_call():
 
 MARKERS = {
     "langfuse": "<truncated due to size exceeding limit>",
+    "langsmith": "redacted-by-litellm",
+    "braintrust": "[REDACTED]",
     "phoenix": "__REDACTED__",
     "logfire": "[Scrubbed due to 'password']",
     "mastra": "It is due on…[truncated]",
@@ -122,7 +125,10 @@ def test_a_recorders_marker(by, marker):
     ]
     fields = ["prompt", "prompt", "input", "output", "output"]
     assert [outcome(imported(each, by=by)) for each in calls] == list(map(cut, fields))
-    assert outcome(imported(call(outputs=bot(marker)), by="mlflow")) == Trace(output=marker)
+    assert outcome(imported(call(outputs=bot(marker)), by="mlflow")) == cut("output")
+    assert outcome(session(llm(answer=marker))) == cut("output")
+    spoken_of = f"It says {marker} here."
+    assert outcome(imported(call(outputs=spoken_of), by=by)) == Trace(output=spoken_of)
 
 
 LONGER = [system(), user(Q2), bot(A2), user()]

@@ -76,6 +76,7 @@ BROKEN = "session-unreadable", "a model call lies below a missing parent or a cy
             no_answer("output_text_selector is not set"),
         ),
         "a printed answer": ([llm(answer="AIMessage(content='A')")], UNREAD_REPLY),
+        "an encoded message": ([llm(answer='{"choices": [{"role": "assistant"}]}')], UNREAD_REPLY),
         "a failed call": ([llm("a"), llm("b", status="failed")], FAILED),
         "a running call": ([llm(status="in_progress")], FAILED),
         "no selector": ([llm(question=None, answer=None, prompt=None)], UNSET),
@@ -152,18 +153,23 @@ def test_a_selector_that_fails_has_no_found_value(selector):
     ("value", "found"),
     [
         (None, None),
-        ("", ""),
-        (" " * 99, " " * 80),
-        (True, True),
+        (" ", "text"),
+        (True, "true or false"),
         (7, "a number"),
-        (["A"], {"items": 1}),
-        ({"b" * 99: "B", "a": "A"}, {"keys": ["a", "b" * 80]}),
-        (dict.fromkeys("abcdefghijklmn"), {"keys": list("abcdefghijkl")}),
+        (["A"], "a list"),
+        ({"Ann Lee": "A"}, "an object"),
     ],
 )
 def test_a_selector_that_reaches_no_text_says_what_it_found(value, found):
     drop = mapped(session(llm(outputs={"text": value})))
     assert (drop.reason, drop.detail["found"]) == ("output-unavailable", found)
+
+
+@pytest.mark.parametrize(
+    "reply", ["{}", '{"choices": ["Emma"]}', '{"name": "Emma", "parameters": {}, "usage": {}}']
+)
+def test_json_at_a_selector_is_the_answer(reply):
+    assert mapped(session(llm(answer=reply))).output == reply
 
 
 def asks(name, question, answer, **fields):

@@ -17,7 +17,7 @@ def message(fields: Fields, at: Origin, translator: Translator) -> list[Message]
             return [Message(Role.TOOL, parts)]
         case {"type": "AssistantMessage", "content": said} | {"finish_reason": _, "content": said}:
             is_calls = isinstance(said, list) and not all(map(is_block, said))
-            parts = tool_calls(said, at) if is_calls else translator.content(said, at)
+            parts = tool_calls(said, at) if is_calls else translator.content(said or None, at)
             return [Message(Role.ASSISTANT, parts, ending_in(fields))]
     return None
 

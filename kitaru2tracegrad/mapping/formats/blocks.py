@@ -106,7 +106,7 @@ def tool_result(result: Any, at: Origin) -> Part:
 
 
 def with_tool_calls(parts: list[Part], calls: list[Part]) -> list[Part]:
-    """For a message that may list its tool calls both as blocks and in a field."""
+    """A message's parts and tool calls, once each, though it may list the calls as blocks too."""
     return [p for p in parts if p.kind is not Kind.TOOL_CALL] + calls if calls else parts
 
 

@@ -24,7 +24,6 @@ PROMPT_KEYS = (
     "systemInstruction",
     "preamble",
 )
-EXAMPLE_NAMES = ("example_user", "example_assistant")
 
 
 def message(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
@@ -43,11 +42,9 @@ def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> li
     """A message's body. LangChain keeps some of it under `additional_kwargs`."""
     extras = fields.get("additional_kwargs")
     extras = extras if isinstance(extras, dict) else {}
-    name = text_at(fields, "name")
-    if extras.get("lc_source") == "summarization" or _is_nested_history(fields.get("content")):
+    if extras.get("lc_source") == "summarization":
         return [Message(Role.HELD)]
-    is_example = fields.get("example") or (name in EXAMPLE_NAMES and role != "system")
-    if is_example or fields.get("phase") == "commentary":
+    if fields.get("example") or fields.get("phase") == "commentary":
         return []
     key = first_key(fields, "parts", "blocks", "content")
     parts = translator.content(fields.get(key), at.at(key))
@@ -66,16 +63,11 @@ def read_as(role: str, fields: Fields, at: Origin, translator: Translator) -> li
     ending = ending_in(fields, fields.get("response_metadata"))
     if fields.get("invalid_tool_calls"):
         ending = Ending.FAILED
-    return said_by(role, with_tool_calls(parts, calls), at, ending, name)
-
-
-def _is_nested_history(content: object) -> bool:
-    """What the OpenAI Agents SDK puts for the conversation, under `nest_handoff_history`."""
-    return isinstance(content, str) and content.startswith("For context, here is the conversation")
+    return said_by(role, with_tool_calls(parts, calls), at, ending, text_at(fields, "name"))
 
 
 def choice(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
-    """Also LangChain's generation, and LlamaIndex's and Ollama's reply."""
+    """A `message` beside its ending: a choice, a LangChain generation, or Ollama's reply."""
     if not isinstance(fields.get("message"), dict):
         return None
     signs = [fields, fields.get("generation_info"), fields.get("generationInfo")]
@@ -88,9 +80,8 @@ def choice(fields: Fields, at: Origin, translator: Translator) -> list[Message] 
 def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
     if not isinstance(fields.get("messages"), list):
         return None
-    return prompt_in(fields, at, translator) + translator.messages(
-        fields["messages"], at.at("messages")
-    )
+    sent = translator.history(fields["messages"], at.at("messages"))
+    return prompt_in(fields, at, translator) + sent
 
 
 def request_under(key: str) -> Shape:
@@ -132,7 +123,7 @@ def arguments(fields: Fields, at: Origin, translator: Translator) -> list[Messag
 def completion(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
     match fields:
         case {"choices": list(choices)}:
-            return translator.messages(choices, at.at("choices"))
+            return ended(translator.messages(choices, at.at("choices")), ending_in(fields))
         case {"output": {"message": dict(converse)}}:
             said = translator.message(converse, at.at("output", "message"))
             return ended(said, ending_in(fields))

@@ -69,7 +69,7 @@ def message(flat: Flat, translator: Translator, default_role: str = "") -> list[
 
 
 def _content(value: Any, at: Origin, translator: Translator) -> list[Part]:
-    """OpenLLMetry writes a list of blocks as JSON text, and no text as an empty JSON string."""
+    """A message's parts. OpenLLMetry writes blocks as JSON text, and no text as `""`."""
     if value is None:
         return []
     match decoded(value):
@@ -94,7 +94,7 @@ def _block(block: Flat, translator: Translator) -> list[Part]:
 
 
 def _tool_call(call: Flat) -> Part:
-    """Its keys are `name` and `arguments`, or `tool_call.function.name` and so on."""
+    """A tool call, from keys such as `name` or `tool_call.function.name`."""
     keys = {key.rpartition(".")[2]: key for key in call.fields}
     part = tool_call({short: call.fields[key] for short, key in keys.items()}, call.at)
     return part._replace(origin=call.origin(keys["arguments"]) if "arguments" in keys else call.at)

@@ -14,13 +14,13 @@ def request(fields: Fields, at: Origin, translator: Translator) -> list[Message]
         return None
     contents, where = fields["contents"], at.at("contents")
     if any(map(_is_content, contents if isinstance(contents, list) else [contents])):
-        return prompt_in(fields, at, translator) + translator.messages(contents, where)
+        return prompt_in(fields, at, translator) + translator.history(contents, where)
     asked = Message(Role.USER, translator.content(contents, where))
     return [*prompt_in(fields, at, translator), asked]
 
 
 def content(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
-    """Without a role, it is the user's."""
+    """A content that has no role, which makes it the user's."""
     is_plain = _is_content(fields) and fields.keys() <= {"parts", "role"}
     return read_as("user", fields, at, translator) if is_plain else None
 
@@ -34,7 +34,7 @@ def response(fields: Fields, at: Origin, translator: Translator) -> list[Message
             ]
         case {"content": {"parts": list()} as said}:
             # ADK repeats an abnormal finish reason as `error_code`.
-            ending = ending_in(fields, {"status": fields.get("error_code")})
+            ending = ending_in(fields, {"finish_reason": fields.get("error_code")})
             ending = Ending.FAILED if fields.get("interrupted") else ending
             return ended(read_as("model", said, at.at("content"), translator), ending)
     return None

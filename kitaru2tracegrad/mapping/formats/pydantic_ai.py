@@ -6,6 +6,7 @@ from kitaru2tracegrad.mapping.formats.blocks import tool_call, tool_result
 from kitaru2tracegrad.mapping.formats.endings import ending_in
 from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translator, unknown
 from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Part, Role
+from kitaru2tracegrad.mapping.payloads import member
 from kitaru2tracegrad.mapping.reading import Origin
 
 ATTACHMENTS = ("image-url", "audio-url", "video-url", "document-url", "binary", "uploaded-file")
@@ -16,7 +17,7 @@ ANSWER_TAKEN = "Final result processed."
 def request(
     fields: Fields, at: Origin, translator: Translator, *, opens_a_run: bool = False
 ) -> list[Message] | None:
-    """After a tool's result, a user prompt is that tool's extra content, unless it opens a run."""
+    """A request. A user prompt after a tool's result is that tool's, unless it opens a run."""
     if fields.get("kind") != "request" or not isinstance(fields.get("parts"), list):
         return None
     messages: list[Message] = []
@@ -74,8 +75,9 @@ def response(fields: Fields, at: Origin, translator: Translator) -> list[Message
                 parts.append(Part(Kind.MEDIA, where))
             case _:
                 parts.append(Part(Kind.UNKNOWN, where, part))
-    is_over = fields.get("state") in (None, "complete")
-    return [Message(Role.ASSISTANT, parts, ending_in(fields) if is_over else Ending.FAILED)]
+    reason = member(fields, "provider_details", "finish_reason")
+    has_failed = fields.get("state") not in (None, "complete") or reason == "guardrail_intervened"
+    return [Message(Role.ASSISTANT, parts, Ending.FAILED if has_failed else ending_in(fields))]
 
 
 def user_content(content: Any, at: Origin, translator: Translator) -> list[Part]:

@@ -47,7 +47,7 @@ def item(fields: Fields, at: Origin, _: Translator) -> list[Message] | None:
 
 
 def response(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
-    """It echoes the instructions, which the request's record may lack."""
+    """A response, with the instructions that it echoes, which the request's record may lack."""
     if not isinstance(fields.get("output"), list):
         return None
     echoed = translator.system(fields.get("instructions"), at.at("instructions"))

@@ -1,10 +1,21 @@
-"""Values that stand for a reply without being its text."""
+"""Values that stand for a text without being it: masks, printed objects and encoded messages.
+
+Each test here leads only to a drop, so a text that merely resembles one is never made false.
+"""
 
 import re
 from typing import Any
 
-from kitaru2tracegrad.mapping.payloads import decoded
+from kitaru2tracegrad.mapping.payloads import decoded, within
 
+# What recorders, and the libraries that feed them, write in place of a text that they hide or cut.
+MASK = re.compile(
+    r"""redacted-by-litellm$ | __REDACTED__$ | [\[<]?(REDACTED|MASKED)[\]>]?$ | [\[<]redacted[\]>]$
+    | <truncated\ due\ to\ size | <fully\ masked\ due\ to  # Langfuse
+    | \[Scrubbed\ due\ to\                                # Logfire
+    | \[MaxDepth\]$ | \[…\d+\ more\ items\]$               # Mastra""",
+    re.VERBOSE,
+)
 PRINTED_FORM = re.compile(
     r"""(None|null|undefined)$
     | [\[(]*<[^<>]*>[\])]*$ | [\[(]*<[\w.]+\ object\b  # <generator object stream at 0x7f00>
@@ -22,47 +33,65 @@ PRINTED_FORM = re.compile(
     """,
     re.VERBOSE,
 )
-ENVELOPE_KEYS = frozenset(
-    """choices parts candidates generations tool_calls toolCalls function_call functionCall toolUse
-    toolResult toolCallId tool_call_id tool.name finish_reason finishReason stop_reason stopReason
-    additional_kwargs response_metadata usage_metadata part_kind lc""".split()  # noqa: SIM905
+PROTOCOL_KEYS = frozenset(
+    """tool_calls toolCalls function_call functionCall toolUse toolResult toolCallId tool_call_id
+    tool.name finish_reason finishReason stop_reason stopReason additional_kwargs response_metadata
+    usage_metadata usageMetadata promptFeedback generation_info part_kind lc""".split()  # noqa: SIM905
 )
-ENVELOPE_TYPE = re.compile(
+# A provider's wrapping is under these, but so are a quiz's choices and a machine's parts.
+HOLDING_KEYS = ("choices", "candidates", "generations", "parts", "content", "message", "output")
+BLOCK_TYPE = re.compile(
     r"(output_)?text|message|ai|function(_call)?|(redacted_)?thinking|reasoning|\w*tool[_-](use|call)"
 )
-ENVELOPE_START = re.compile(
-    rf'[\[\s]*\{{.{{0,300}}?"(role|{"|".join(sorted(ENVELOPE_KEYS))})"\s*:', re.DOTALL
+CUT_ENVELOPE = re.compile(
+    rf'[\[\s]*\{{.{{0,300}}?"(role|{"|".join(sorted(PROTOCOL_KEYS))})"\s*:', re.DOTALL
 )
 
 
-def is_stand_in(text: str) -> bool:
-    """An object's printed form, or an encoded message, even one that was cut short."""
+def is_masked(value: Any) -> bool:
+    return isinstance(value, str) and bool(MASK.match(value) or value.endswith("…[truncated]"))
+
+
+def is_stand_in(text: str, *, is_selected: bool = False) -> bool:
+    """Whether a text is an object's printed form, or an encoded message, even one cut short.
+
+    JSON that a selector names as the reply is believed, unless it is plainly a model's message.
+    """
     text = text.strip()
     if (value := decoded(text)) is None:
-        return bool(PRINTED_FORM.match(text) or ENVELOPE_START.match(text))
-    return is_envelope(decoded(value))  # It may have been encoded twice.
+        return bool(PRINTED_FORM.match(text) or CUT_ENVELOPE.match(text))
+    value = decoded(value)  # It may have been encoded twice.
+    if is_selected:
+        objects = (item for item in within(value) if isinstance(item, dict))
+        return any(o.get("role") in ("assistant", "model") or "tool_calls" in o for o in objects)
+    return is_envelope(value)
 
 
-def is_envelope(value: Any) -> bool:
-    """Whether a JSON value is a provider's wrapping, and not an answer that is JSON."""
-    while isinstance(value, list) and value:
-        value = value[0]
-        if isinstance(value, dict) and value.keys() == {"text"}:  # Bedrock's or Gemini's block.
-            return True
+def is_envelope(value: Any, holder: str = "") -> bool:
+    """Whether a JSON value is a provider's wrapping, and not an answer that is JSON.
+
+    `holder` is the key that the value stands under.
+    """
     match value:
-        case {"message": dict(inner)} | {"output": dict(inner) | [dict(inner), *_]}:
-            return is_envelope(inner)
-        case {"content": list(blocks)} if is_envelope(blocks):
-            return True
+        case [{"text": _} as block, *_] if len(block) == 1:  # Bedrock's or Gemini's.
+            return holder not in ("choices", "candidates")
+        case [first, *_]:
+            return is_envelope(first, holder)
         case {"name": str()} if not value.keys().isdisjoint({"arguments", "args", "parameters"}):
             return True
-        case {"role": "assistant" | "model" | "ai" | "user" | "system" | "tool"}:
+        case {"type": str(name)} if BLOCK_TYPE.fullmatch(name):
             return True
-        case {"type": str(name)} if ENVELOPE_TYPE.fullmatch(name):
+        case (
+            {"role": "assistant" | "model" | "ai" | "user" | "system" | "tool"}
+            | {"usage": dict()}
+            | {"delta": dict()}
+            | {"message": {"content": _}}
+            | {"function": {"name": _}}
+            | {"content": _, "model": str()}
+            | {"id": str(), "name": str(), "input": dict()}
+        ):
             return True
-        case {"usage": dict()} | {"function": {"name": _}} | {"content": _, "model": str()}:
-            return True
-        case {"id": str(), "name": str(), "input": dict()}:
-            return True
-    # A stream or a promise is encoded as an empty object.
-    return isinstance(value, dict) and not (value and ENVELOPE_KEYS.isdisjoint(value))
+        case dict():
+            held = (is_envelope(value[key], key) for key in HOLDING_KEYS if key in value)
+            return not PROTOCOL_KEYS.isdisjoint(value) or any(held)
+    return False

@@ -1,12 +1,26 @@
-"""What a format is, and how a payload is translated with a producer's list of them."""
+"""Translates a payload into messages, with the formats that its producer may have written.
 
+A format is a few functions, each of which reads objects of one shape. The first that fits is
+used, and what none fits becomes an unknown part, on which the rules drop the session.
+"""
+
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from kitaru2tracegrad.mapping.formats.blocks import is_block, read_block
-from kitaru2tracegrad.mapping.formats.stand_ins import is_envelope
-from kitaru2tracegrad.mapping.model import Ending, Kind, Message, Part, Parts, Role
+from kitaru2tracegrad.mapping.formats.stand_ins import is_envelope, is_masked
+from kitaru2tracegrad.mapping.model import (
+    NO_MODEL,
+    Ending,
+    Kind,
+    Message,
+    Part,
+    Parts,
+    Role,
+    text_of,
+)
 from kitaru2tracegrad.mapping.reading import Origin
 
 ROLES = {
@@ -23,6 +37,10 @@ ROLES = {
     "function": Role.TOOL,
     "tool-response": Role.TOOL,
 }
+# Google ADK gives an agent the steps of other agents as user messages.
+ADK_CONTEXT = re.compile(r"For context:.{0,999}?\[[\w-]+\] (said:|thought:|called tool `|`)", re.S)
+# The OpenAI Agents SDK sums up the conversation at a handoff, under `nest_handoff_history`.
+NESTED_HISTORY = re.compile(r"For context, here is the conversation.*\n<CONVERSATION HISTORY>")
 
 Fields = dict[str, Any]
 # The messages in an object of one shape, or None for an object of another.
@@ -39,12 +57,11 @@ class Format:
 
 
 class Translator:
-    """Goes by the first shape that fits. `is_truncated` knows the recorder's marker."""
+    """Reads one session's payloads. `is_cut` knows its recorder's own marker of truncation."""
 
-    def __init__(
-        self, *formats: Format, is_truncated: Callable[[Any], bool] = lambda _: False
-    ) -> None:
-        self.is_truncated = is_truncated
+    def __init__(self, *formats: Format, is_cut: Callable[[Any], bool] = is_masked) -> None:
+        self.is_truncated = lambda value: is_masked(value) if type(value) is str else is_cut(value)
+        self._sent: tuple[list[Any], list[Message]] = ([], [])
         self._messages = [shape for each in formats for shape in each.messages]
         self._requests = [shape for each in formats for shape in each.requests] + self._messages
         self._replies = [shape for each in formats for shape in each.replies] + self._messages
@@ -52,7 +69,19 @@ class Translator:
     def request(self, payload: Any, at: Origin) -> list[Message]:
         if isinstance(payload, dict):
             return self._by_shape(self._requests, payload, at)
-        return self.messages(payload, at)
+        return self.history(payload, at)
+
+    def history(self, payload: Any, at: Origin) -> list[Message]:
+        """A request's messages. Those that the previous request began with are not read again."""
+        match payload:
+            case [list(batch_of_one)]:
+                payload, at = batch_of_one, at.at(0)
+        if not isinstance(payload, list):
+            return self.messages(payload, at)
+        items, known = self._sent if payload[: len(self._sent[0])] == self._sent[0] else ([], [])
+        new = enumerate(payload[len(items) :], start=len(items))
+        self._sent = payload, known + [m for n, item in new for m in self.message(item, at.at(n))]
+        return self._sent[1].copy()
 
     def reply(self, payload: Any, at: Origin) -> list[Message]:
         if isinstance(payload, dict):
@@ -77,7 +106,7 @@ class Translator:
     def user_text_or_messages(self, payload: Any, at: Origin) -> list[Message]:
         if isinstance(payload, str):
             return [Message(Role.USER, [self.text(payload, at)])]
-        return self.messages(payload, at)
+        return self.history(payload, at)
 
     def system(self, content: Any, at: Origin) -> list[Message]:
         """A prompt that a request holds beside its messages: text, blocks or system messages."""
@@ -128,7 +157,13 @@ def unknown(payload: Any, at: Origin) -> list[Message]:
 def said_by(
     role: str, parts: Parts, at: Origin, ending: Ending = Ending.WHOLE, author: str | None = None
 ) -> list[Message]:
+    """The message of a role, unless its text shows that a framework wrote it."""
     known = ROLES.get(role.lower())
+    if parts and parts[0].kind is Kind.TEXT and parts[0].value.startswith("For context"):
+        if known is Role.ASSISTANT and NESTED_HISTORY.match(parts[0].value):
+            return [Message(Role.HELD)]
+        if known is Role.USER and ADK_CONTEXT.match(text_of(parts)):
+            return [Message(Role.ASSISTANT, parts[1:] or parts, author=NO_MODEL)]
     return [Message(known, parts, ending, author)] if known else unknown(role, at)
 
 

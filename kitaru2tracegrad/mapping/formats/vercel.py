@@ -14,7 +14,7 @@ MASTRA_KEYS = frozenset(
 
 
 def bare_tool_call(fields: Fields, at: Origin, _: Translator) -> list[Message] | None:
-    """Vercel's, or any-agent's."""
+    """A tool call outside any message, as Vercel AI and any-agent write it."""
     is_call = fields.keys() >= {"toolCallId", "toolName"} or "tool.name" in fields
     return [Message(Role.ASSISTANT, [tool_call(fields, at)])] if is_call else None
 
@@ -23,7 +23,7 @@ def step(fields: Fields, at: Origin, translator: Translator) -> list[Message] | 
     is_mastras = fields.keys() <= MASTRA_KEYS and ("text" in fields or "toolCalls" in fields)
     if not (is_mastras or ("finishReason" in fields and "role" not in fields)):
         return None
-    parts = translator.content(fields.get("content"), at.at("content")) or (
+    parts = translator.content(fields.get("content") or None, at.at("content")) or (
         translator.content(fields.get("text") or None, at.at("text"))
         or translator.content(fields.get("object"), at.at("object"))
     ) + tool_calls(fields.get("toolCalls"), at.at("toolCalls"))

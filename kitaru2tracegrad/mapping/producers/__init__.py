@@ -28,13 +28,13 @@ TYPESCRIPT_ADAPTERS = ("vercel-ai-sdk", "mastra")
 
 
 def producer_of(session: Session) -> Producer | None:
-    """None where only selectors can tell.
+    """The reader for a session, or None where only selectors can tell.
 
     `imported_from` is free text, so the key that an importer writes in the metadata counts for
     more. An importer's `framework` is only its guess, so that counts for least.
     """
     adapter = ADAPTERS.get(session.framework or "")
-    if adapter and not is_imported(session):
+    if adapter and not session.is_imported:
         return adapter
     marked = [n for n, each in importers.BY_NAME.items() if each.mark in session.metadata_keys]
     name = session.imported_from if session.imported_from in marked or not marked else marked[0]
@@ -42,7 +42,7 @@ def producer_of(session: Session) -> Producer | None:
 
 
 def is_imported(session: Session) -> bool:
-    return session.origin == "imported" or bool(session.imported_from)
+    return session.is_imported
 
 
 def runs_by_selectors(session: Session, graph: Graph) -> list[Run]:
@@ -51,6 +51,6 @@ def runs_by_selectors(session: Session, graph: Graph) -> list[Run]:
 
 
 def reads_tool_calls(session: Session, options: TextOptions) -> bool:
-    """If not, a `tool_call` node matters only as another node's parent."""
+    """Whether the payloads of `tool_call` nodes are read. If not, they need not be fetched."""
     has_them_in_calls = producer_of(session) in (pydantic_ai.runs, openai_agents.runs)
-    return options.with_tools or is_imported(session) or not has_them_in_calls
+    return options.with_tools or session.is_imported or not has_them_in_calls

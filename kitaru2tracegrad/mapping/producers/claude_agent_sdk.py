@@ -15,13 +15,13 @@ from kitaru2tracegrad.mapping.model import (
     Run,
     unrecorded,
 )
-from kitaru2tracegrad.mapping.payloads import member, payload, sketch
+from kitaru2tracegrad.mapping.payloads import member, payload
 from kitaru2tracegrad.mapping.producers.nodes import tool_uses
 from kitaru2tracegrad.records import Node
 
 ANSWER_TOOL = "StructuredOutput"
 # The model name on a message that Claude Code made up itself.
-NO_MODEL = "<synthetic>"
+SYNTHETIC = "<synthetic>"
 
 
 def _is_truncated(value: Any) -> bool:
@@ -33,12 +33,12 @@ def _is_truncated(value: Any) -> bool:
     return False
 
 
-TRANSLATOR = Translator(is_truncated=_is_truncated)
+TRANSLATOR = Translator(is_cut=_is_truncated)
 
 
 def runs(graph: Graph) -> list[Run]:
     nodes = graph.root_calls()
-    nodes = [node for node in nodes if node.model != NO_MODEL or node is nodes[-1]]
+    nodes = [node for node in nodes if node.model != SYNTHETIC or node is nodes[-1]]
     if not nodes:
         return []
     query = graph.top(nodes[0])
@@ -50,7 +50,7 @@ def runs(graph: Graph) -> list[Run]:
         uses = tool_uses(tools[node])
         parts = TRANSLATOR.content(*payload(node, "outputs", "text"))
         parts += [use.call for use in uses]
-        ending = Ending.FAILED if node.model == NO_MODEL else ending_in(node.attributes)
+        ending = Ending.FAILED if node.model == SYNTHETIC else ending_in(node.attributes)
         return Call(node, request, [Message(Role.ASSISTANT, parts, ending)], node, uses)
 
     # The adapter does not record the structured result, only the tool call that gave it.
@@ -73,4 +73,4 @@ def _prompt(query: Node) -> Part:
     if prompt.value is not None and kind is None:
         return TRANSLATOR.text(*prompt)
     problem = "a preset's or a file's text is not recorded" if kind else "no system_prompt option"
-    return unrecorded(prompt.origin, problem, system_prompt_type=sketch(kind))
+    return unrecorded(prompt.origin, problem)

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
 
-from kitaru2tracegrad.mapping.formats.translator import Translator
 from kitaru2tracegrad.mapping.graph import Graph
-from kitaru2tracegrad.mapping.model import Call, Kind, Message, Messages, Part, ToolUse
+from kitaru2tracegrad.mapping.model import Call, Kind, Messages, Part, ToolUse
 from kitaru2tracegrad.mapping.payloads import payload
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
@@ -14,34 +12,8 @@ from kitaru2tracegrad.records import Node
 Exchange = tuple[Messages, Messages]
 
 
-class ToolLoop:
-    """Translates a message once, though each call repeats the request and the reply before it."""
-
-    def __init__(self, translator: Translator) -> None:
-        self._translator = translator
-        self._items: list[Any] = []
-        self._messages: list[Message] = []
-        self._replied: tuple[Any, list[Message]] = (None, [])
-
-    def reply(self, outputs: Any, at: Origin) -> list[Message]:
-        self._replied = (outputs, self._translator.reply(outputs, at))
-        return self._replied[1]
-
-    def request(self, items: Any, at: Origin) -> list[Message]:
-        if not isinstance(items, list):
-            return self._translator.messages(items, at)
-        known = len(self._items) if items[: len(self._items)] == self._items else 0
-        messages = self._messages.copy() if known else []
-        outputs, reply = self._replied
-        for index, item in enumerate(items[known:], start=known):
-            is_echo = reply and item == outputs
-            messages += reply if is_echo else self._translator.message(item, at.at(index))
-        self._items, self._messages = items, messages
-        return messages
-
-
 def calls_of(graph: Graph, nodes: Sequence[Node], read: Callable[[Node], Exchange]) -> list[Call]:
-    """`read` gives a node's request and reply."""
+    """Each node as a call, with the tools that follow it. `read` gives its request and reply."""
     tools = graph.tools_by_call(nodes, graph.own)
     return [Call(node, *read(node), node, tool_uses(tools[node])) for node in nodes]
 

@@ -19,7 +19,7 @@ from kitaru2tracegrad.mapping.model import (
     unrecorded,
 )
 from kitaru2tracegrad.mapping.payloads import member, payload
-from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, by_run, calls_of
 from kitaru2tracegrad.reasons import SourceReason
 from kitaru2tracegrad.records import Node
 
@@ -30,9 +30,6 @@ def _is_truncated(value: Any) -> bool:
     return isinstance(value, dict) and not MARKERS.isdisjoint(value)
 
 
-TRANSLATOR = Translator(RESPONSES, CHAT, is_truncated=_is_truncated)
-
-
 def runs(graph: Graph) -> list[Run]:
     for node in graph.nodes:
         if node.name == "openai_capture_truncated" and member(
@@ -41,7 +38,7 @@ def runs(graph: Graph) -> list[Run]:
             problem = "the adapter left out the run's last model calls"
             raise Unmappable(SourceReason.PAYLOAD_TRUNCATED, problem, node=node.id)
     nodes = graph.root_calls()
-    loop = ToolLoop(TRANSLATOR)
+    translator = Translator(RESPONSES, CHAT, is_cut=_is_truncated)
 
     def exchange(node: Node) -> Exchange:
         items, at = payload(node, "inputs", "items")
@@ -49,24 +46,25 @@ def runs(graph: Graph) -> list[Run]:
         if node is not nodes[0] and isinstance(items, list) and items and _is_truncated(items[-1]):
             items = items[:-1]
         prompt = payload(node, "inputs", "system_prompt")
-        request = TRANSLATOR.system(*prompt) + loop.request(items, at)
+        request = translator.system(*prompt) + translator.history(items, at)
         # The adapter records a prompt on every call, so a call without one is another agent's.
         if all(message.role not in (Role.SYSTEM, Role.UNKNOWN) for message in request):
             missing = unrecorded(prompt.origin, "an agent of the run has no instructions")
             request.insert(0, Message(Role.SYSTEM, [missing]))
-        return request, loop.reply(*payload(node, "outputs"))
+        return request, translator.reply(*payload(node, "outputs"))
 
     found = []
     for calls in by_run(graph, calls_of(graph, nodes, exchange)):
         top = graph.top(calls[0].node)
         returned = Returned(top.outputs, top.inputs, _is_truncated) if top.type == "span" else None
-        found.append(Run(calls, _given(top, calls), returned, one_input=True))
+        given = _given(top, calls, translator)
+        found.append(Run(calls, given, returned, one_input=True, can_prefill=False))
     return found
 
 
-def _given(top: Node, calls: Sequence[Call]) -> Messages:
+def _given(top: Node, calls: Sequence[Call], translator: Translator) -> Messages:
     """The run's input, where a filter trimmed the history or a handoff nested it in a summary."""
-    given = TRANSLATOR.user_text_or_messages(*payload(top, "inputs")) if top.type == "span" else []
+    given = translator.user_text_or_messages(*payload(top, "inputs")) if top.type == "span" else []
     asked, seen = _questions(given), _questions(calls[0].request)
     is_nested = any(message.role is Role.HELD for message in calls[-1].request)
     is_wanted = len(asked) > len(seen) or (is_nested and len(asked) == len(seen))

@@ -8,7 +8,7 @@ from kitaru2tracegrad.mapping.formats.translator import Fields, Format, Translat
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import Call, Message, Returned, Run
 from kitaru2tracegrad.mapping.payloads import member, payload
-from kitaru2tracegrad.mapping.producers.nodes import Exchange, ToolLoop, by_run, calls_of
+from kitaru2tracegrad.mapping.producers.nodes import Exchange, by_run, calls_of
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.records import Node
 
@@ -20,17 +20,18 @@ def runs(graph: Graph) -> list[Run]:
     def request(fields: Fields, at: Origin, translator: Translator) -> list[Message] | None:
         return pydantic_ai.request(fields, at, translator, opens_a_run=id(fields) in openers)
 
-    loop = ToolLoop(Translator(Format(messages=[request, pydantic_ai.response])))
+    translator = Translator(Format(messages=[request, pydantic_ai.response]))
 
     def exchange(node: Node) -> Exchange:
-        return loop.request(*payload(node, "inputs")), loop.reply(*payload(node, "outputs"))
+        sent = translator.request(*payload(node, "inputs"))
+        return sent, translator.reply(*payload(node, "outputs"))
 
     calls = calls_of(graph, nodes, exchange)
     return [_run(graph.top(each[0].node), each) for each in by_run(graph, calls)]
 
 
 def _openers(first: Node, top: Node) -> list[Any]:
-    """The requests that may have a user's prompt beside the results of deferred tools."""
+    """The requests that open a run. Only they hold a user's prompt beside a tool's result."""
     history = first.inputs if isinstance(first.inputs, list) else []
     pairs = pairwise(history[:-1])
     earlier = [item for before, item in pairs if member(item, "run_id") != member(before, "run_id")]

@@ -12,7 +12,7 @@ NOWHERE = Origin("", "")
 
 
 def state_result(outputs: Any, translator: Translator) -> Any:
-    """Of `{"messages": [...]}` or a list of messages, the closing one's text. Else `outputs`."""
+    """The last message's text, if a span returned a conversation. Else what it returned."""
     listed = outputs if isinstance(outputs, list) else member(outputs, "messages")
     if not isinstance(listed, list) or not listed:
         return outputs

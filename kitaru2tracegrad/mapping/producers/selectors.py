@@ -5,7 +5,7 @@ from typing import Any
 from jsonpointer import JsonPointer, JsonPointerException
 
 from kitaru2tracegrad.mapping.formats.endings import ending_in
-from kitaru2tracegrad.mapping.formats.stand_ins import is_stand_in
+from kitaru2tracegrad.mapping.formats.stand_ins import is_masked, is_stand_in
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import (
     Call,
@@ -28,7 +28,7 @@ SIGNS_DEPTH = 5
 
 
 def runs(graph: Graph, why_no_prompt: str = "") -> list[Run]:
-    """A custom recorder may set the prompt's selector on one call only, and the input's too."""
+    """The runs that the selectors give. A recorder may set the prompt's on one call only."""
     own, nodes = graph.own, graph.root_calls()
     tools = graph.tools_by_call(nodes, own)
     # Where a tool also precedes the first call, tools may open turns, as retrieval does.
@@ -39,7 +39,7 @@ def runs(graph: Graph, why_no_prompt: str = "") -> list[Run]:
     asked: set[str] = set()
 
     def is_tool_round(previous: Call, node: Node, question: Part) -> bool:
-        """After a tool, a selector for "the last message" lands on its result."""
+        """Whether a call's input is a tool's result, as "the last message" is after a tool."""
         ran = tools[previous.node]
         results = [resolve(tool.outputs, tool.output_text_selector or "") for tool in ran]
         if not ran or question.value in results or not text_of(previous.reply[0].parts):
@@ -79,13 +79,13 @@ def resolve(document: Any, pointer: str) -> Any:
 
 
 def _reply(node: Node) -> Message:
-    """The objects around the text may say how it ended, as `choices/0` does."""
+    """The reply, with the ending that the objects around it state, as `choices/0` does."""
     part = _select(node, "outputs", "output_text_selector")
     if part.kind is not Kind.TEXT:
         return Message(Role.ASSISTANT, [part])
     tokens = (node.output_text_selector or "").split("/", SIGNS_DEPTH)
     around = [resolve(node.outputs, "/".join(tokens[:end])) for end in range(1, len(tokens))]
-    part = part._replace(kind=Kind.UNKNOWN) if is_stand_in(part.value) else part
+    part = part._replace(kind=Kind.UNKNOWN) if is_stand_in(part.value, is_selected=True) else part
     return Message(Role.ASSISTANT, [part], ending_in(*around))
 
 
@@ -96,7 +96,7 @@ def _select(node: Node, side: str, selector_name: str, why_unset: str = "") -> P
         return unrecorded(at, why_unset or f"{selector_name} is not set", selector=None)
     value = resolve(getattr(node, side), selector)
     if isinstance(value, str) and value.strip():
-        return Part(Kind.TEXT, at, value)
+        return Part(Kind.TRUNCATED, at) if is_masked(value) else Part(Kind.TEXT, at, value)
     # `found` is left out where there is no value, and null where the value is null.
     found = {} if value is ABSENT else {"found": sketch(value)}
     part = unrecorded(at, f"{selector_name} reaches no text", selector=selector, **found)

@@ -1,4 +1,7 @@
-"""What a run returned, set against one reply."""
+"""Compares what a run returned with a reply: it confirms it, rules it out, or says nothing.
+
+The result is only evidence, and never becomes text of a trace.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,64 +11,54 @@ from typing import Any
 
 from kitaru2tracegrad.mapping.formats.stand_ins import is_stand_in
 from kitaru2tracegrad.mapping.model import Returned
-from kitaru2tracegrad.mapping.payloads import decoded, first_key, within
+from kitaru2tracegrad.mapping.payloads import decoded, text_at, within
 from kitaru2tracegrad.mapping.values import (
     ANSWER_KEY,
+    Comparable,
     Match,
-    Wording,
+    comparable,
     is_number,
     is_prose,
     is_same,
     match_text,
     structure_in,
-    wording,
 )
 
 # Where an object has prose under one of these, the rest is context.
 TEXT_KEY = re.compile(
     r"(final_?)?output|response|result|text|content|generation|completion", re.IGNORECASE
 )
-# In the key of what a side call writes beside the answer.
-SIDE_KEY = re.compile(
-    r"title|verdict|draft|evaluation|critique|feedback|moderation|guard|classification|intent|route"
-    r"|debug",
-    re.IGNORECASE,
-)
+# A label that says nothing of the answer. Any other rules the reply out.
 STATUSES = frozenset({"ok", "done", "sent", "success", "completed", "true"})
-# How many wrappings are taken off a result, and how many texts are set against each other.
-MAX_WRAPPINGS, TEXTS_COMPARED = 8, 100
+CHUNK_KEYS = ("delta", "token", "text", "content")
+# How many texts of a structure are set against those of a result.
+TEXTS_COMPARED = 100
 
 
-class Result:
-    """`{"answer": "Sorry, no.", "verdict": "off-topic"}` returns the apology, not the verdict."""
+class RunResult:
+    """What a run returned. Of `{"answer": "Sorry.", "verdict": "off-topic"}`, only the answer."""
 
     def __init__(self, returned: Returned | None, question: str) -> None:
         value = returned.value if returned else None
         given = within(returned.inputs) if returned else []
-        repeated = {item for item in given if isinstance(item, str)} | {question}
+        self._repeated = {item for item in given if isinstance(item, str)} | {question}
         self._whole = decoded(value, otherwise=value)
         self._core = _core(self._whole if isinstance(self._whole, dict | list) else value)
         self._texts = dict.fromkeys(text for text in _texts(self._core) if text.strip())
-        self._repeated = repeated
         self._returned = returned
 
     @cached_property
-    def _own(self) -> list[Wording]:
+    def _own(self) -> list[Comparable]:
         """Its texts, less those that repeat the run's input or stand for an object."""
         texts = (text for text in self._texts if text.strip() not in self._repeated)
-        return [wording(text) for text in texts if not is_stand_in(text)]
+        return [comparable(text) for text in texts if not is_stand_in(text)]
 
     @cached_property
     def _has_prose(self) -> bool:
         return any(text.is_prose for text in self._own)
 
-    @property
-    def names_the_answer(self) -> bool:
-        """As against an object whose keys don't say which value is the answer."""
-        return not isinstance(self._whole, dict) or bool(_answers_in(self._whole))
-
     def match(self, reply: Any) -> Match:
-        """`reply` is a call's text, or the arguments of its output tool."""
+        """How closely it matches a call's text, or the arguments of its output tool."""
         structure = structure_in(reply) if isinstance(reply, str) else reply
         if structure is not None:
             return self._match_structure(structure, reply)
@@ -76,11 +69,11 @@ class Result:
         return Match.NONE if is_beside and not isinstance(self._core, str) else best
 
     def _match_text(self, reply: str) -> Match:
-        wrote = wording(reply)
+        wrote = comparable(reply)
         return max((match_text(wrote, text) for text in self._own), default=Match.NONE)
 
     def is_other_than(self, reply: Any) -> bool:
-        """For a reply that it does not match. A status, an id or a printed object says nothing."""
+        """Whether it rules out a reply that it doesn't match. A status or an id does not."""
         if self._returned and any(map(self._returned.is_truncated, within(self._core))):
             return False
         if (is_number(reply) and is_number(self._core)) or _has_empty_answer(self._whole):
@@ -104,19 +97,15 @@ class Result:
         if shaped := self._shaped_like(structure):
             # Merged into a larger state, unless that state's answer is another text.
             is_kept = any(is_same(structure, {k: each[k] for k in structure}) for each in shaped)
-            is_answered = isinstance(self._core, dict)
-            return (
-                Match.WITH_MORE
-                if is_kept and (is_answered or self._is_field(structure))
-                else Match.NONE
-            )
+            is_answer = isinstance(self._core, dict) or self._is_field(structure)
+            return Match.WITH_MORE if is_kept and is_answer else Match.NONE
         if isinstance(reply, str) and (best := self._match_text(reply)) > Match.PART:
             return best
         return Match.PART if self._is_field(structure) else Match.NONE
 
     def _is_field(self, structure: Any) -> bool:
         """Whether the result's text is one of the structure's own."""
-        fields = map(wording, islice(_texts(structure), TEXTS_COMPARED))
+        fields = map(comparable, islice(_texts(structure), TEXTS_COMPARED))
         texts = [text for text in self._own if text.is_prose == self._has_prose][:TEXTS_COMPARED]
         return any(match_text(field, text) > Match.PART for field in fields for text in texts)
 
@@ -128,22 +117,16 @@ class Result:
 
 
 def is_result_of(arguments: Any, result: Any) -> bool:
-    """pydantic-ai wraps a list or a scalar under `response`, and returns it bare."""
+    """Whether arguments became a result. pydantic-ai wraps a bare value under `response`."""
     if isinstance(arguments, dict) and arguments.keys() == {"response"}:
         return is_same(arguments, result) or is_same(arguments["response"], result)
     return is_same(arguments, result)
 
 
 def _core(value: Any) -> Any:
-    for _ in range(MAX_WRAPPINGS):
-        if not isinstance(value, dict):
-            break
-        answers = _answers_in(value)
-        if len(answers) != 1:
-            rest = {key: item for key, item in value.items() if not SIDE_KEY.search(key)}
-            is_enough = _has_empty_answer(value) or any(map(is_prose, _texts(rest)))
-            return answers or (rest if is_enough else value)
-        [value] = answers
+    """What is left of a result once the objects that name their answer are taken off."""
+    while isinstance(value, dict) and (answers := _answers_in(value)):
+        value = answers[0] if len(answers) == 1 else answers
     return value
 
 
@@ -154,25 +137,17 @@ def _answers_in(fields: dict[str, Any]) -> list[Any]:
 
 
 def _has_empty_answer(value: Any) -> bool:
-    """`{"answer": null, "blocked": true}`."""
+    """Whether an object says that there is no answer, as `{"answer": null}` does."""
     fields = value.items() if isinstance(value, dict) else ()
     return any(ANSWER_KEY.fullmatch(key) and item in (None, "") for key, item in fields)
 
 
 def _texts(value: Any) -> Iterator[str]:
-    """Its strings, and a stream's chunks as one."""
+    """A value's strings, and each list of a stream's chunks as one more."""
     for item in within(value):
         if isinstance(item, str):
             yield item
         elif isinstance(item, list) and len(item) > 1:
-            chunks = [chunk for chunk in map(_chunk, item) if isinstance(chunk, str)]
-            if len(chunks) > 1:
-                yield "".join(chunks)
-
-
-def _chunk(item: Any) -> Any:
-    return (
-        item.get(first_key(item, "delta", "token", "text", "content"))
-        if isinstance(item, dict)
-        else item
-    )
+            chunks = [text_at(each, *CHUNK_KEYS) if type(each) is dict else each for each in item]
+            if len(texts := [chunk for chunk in chunks if isinstance(chunk, str)]) > 1:
+                yield "".join(texts)

@@ -1,33 +1,23 @@
 """Kitaru's seven importers. They pass on the payloads of whatever made the trace."""
 
-import re
 from collections.abc import Callable
-from typing import Any
 
 from kitaru2tracegrad.mapping.payloads import member
 from kitaru2tracegrad.mapping.producers.importers.importer import Importer
 from kitaru2tracegrad.records import Node
 
 SIDE_KINDS = ("EVALUATOR", "GUARDRAIL")
-MASTRA_CALLS = ("model_generation", "model_step", "model_inference")
-MASTRA_MARKER = re.compile(r"\[MaxDepth\]$|\[…\d+ more items\]$")
+MASTRA_CALLS = ("model_generation", "model_step", "model_inference", "llm_generation", "llm_step")
 
 
 def _marked(field: str, *keys: str, kinds: tuple[str, ...]) -> Callable[[Node], bool]:
     return lambda node: member(getattr(node, field), *keys) in kinds
 
 
-def _is_mastras_marker(value: Any) -> bool:
-    return isinstance(value, str) and (
-        value.endswith("…[truncated]") or bool(MASTRA_MARKER.match(value))
-    )
-
-
 BY_NAME = {
     "langfuse": Importer(
         mark="langfuse.trace_ids",
         is_aside=_marked("attributes", "langfuse.type", kinds=SIDE_KINDS),
-        is_truncated=lambda value: value == "<truncated due to size exceeding limit>",
     ),
     "langsmith": Importer(mark="langsmith.trace_ids", wraps_outputs=True),
     "braintrust": Importer(
@@ -42,18 +32,15 @@ BY_NAME = {
     "phoenix": Importer(
         mark="phoenix.trace_id",
         is_aside=_marked("metadata", "phoenix.span_kind", kinds=SIDE_KINDS),
-        is_truncated=lambda value: value == "__REDACTED__",
         attributes="phoenix.attributes",
     ),
     "logfire": Importer(
         mark="logfire.trace_ids",
-        is_truncated=lambda value: isinstance(value, str) and value.startswith("[Scrubbed due to "),
         attributes="logfire.attributes",
     ),
     "mastra": Importer(
         mark="mastra",
         is_aside=_marked("metadata", "mastra", "spanType", kinds=("processor_run", "scorer_run")),
-        is_truncated=_is_mastras_marker,
         # Older releases write no inference span, and then the importer stores no `llm_call`.
         is_call=lambda node: (
             node.type == "llm_call" or member(node.metadata, "mastra", "spanType") in MASTRA_CALLS

@@ -45,7 +45,7 @@ NO_ATTRIBUTE = Payload(None, NOWHERE)
 
 
 class Span:
-    """`attributes` is the key under which the importer keeps OpenTelemetry's, if it does."""
+    """Reads one span. `attributes` is the importer's key for OpenTelemetry's, if it keeps them."""
 
     def __init__(
         self, node: Node, translator: Translator, attributes: str, *, wraps_outputs: bool
@@ -109,7 +109,7 @@ class Span:
         return None
 
     def _listed(self, prefixes: Sequence[str]) -> dict[int, flattened.Flat]:
-        """The attributes come first, as an importer decodes any text that is valid JSON."""
+        """Messages listed in attributes. They are exact, where an importer decodes JSON text."""
         flat = flattened.Flat(self._fields, "", self._attributes.origin)
         return next(filter(None, map(flat.numbered, prefixes)), {}) if self._fields else {}
 
@@ -146,12 +146,14 @@ class Span:
         return self._bare(value, at)
 
     def _bare(self, value: Any, at: Origin) -> Messages:
-        """A reply may be text alone, a list of one text, or the object that was asked for."""
+        """Reads a reply that may be text alone, a list of one text, or the object asked for."""
         match value:
             case [str(text)]:
                 return self._bare(text, at.at(0))
             case str() if not is_stand_in(value):
                 return [Message(Role.ASSISTANT, [self._translator.text(value, at)])]
+            case dict() if not value and "stream" in self._node.name.lower():
+                pass  # JavaScript encodes a stream as an empty object.
             case dict() if not is_envelope(value) and self._asked_for_json():
                 return [Message(Role.ASSISTANT, [Part(Kind.JSON, at, value)])]
         return self._translator.reply(value, at)
@@ -164,7 +166,7 @@ class Span:
         )
 
     def _hides_thoughts(self, reply: Any) -> bool:
-        """LangSmith's Gemini wrapper leaves out the `thought` flag, so a block may be reasoning."""
+        """Whether a block may be reasoning, as LangSmith's Gemini wrapper drops that flag."""
         match self._inputs.value, reply:
             case {"messages": _, "config": {"system_instruction": _}}, {"content": [_, _, *_]}:
                 return sum(member(block, "type") == "text" for block in reply["content"]) > 1
@@ -185,6 +187,6 @@ def _not_in(request: Messages, prompts: Messages) -> list[Message]:
 
 
 def _with_prompt(request: Messages, prompt: Messages) -> Messages:
-    """After the request's own system messages, and before its conversation."""
+    """Puts a prompt after the request's own system messages, and before its conversation."""
     start = next((i for i, m in enumerate(request) if m.role is Role.USER), len(request))
     return [*request[:start], *prompt, *request[start:]] if prompt else request
