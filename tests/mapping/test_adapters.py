@@ -1,6 +1,5 @@
 """What is particular to each of Kitaru's four adapters, beyond their recorded sessions."""
 
-from kitaru2tracegrad.prompts.template import Template
 from tests.harness.sessions import node, session
 from tests.mapping.cases import (
     A2,
@@ -19,6 +18,7 @@ from tests.mapping.cases import (
     UNREAD_REPLY,
     WANTS_TOOL,
     A,
+    Earlier,
     P,
     Q,
     Trace,
@@ -101,15 +101,15 @@ PYDANTIC_AI = {
     ),
     "a tool's return has new ones": (
         pydantic_ai([asking(Q, instructions=OTHER), LOOKS, request(FOUND)], given=None),
-        Trace(losses="handoff"),
+        AFTER_TOOLS,
     ),
     "another agent's turn": (
         pydantic_ai([asking(Q2, instructions=OTHER), response(part("text", A2)), ASKS]),
-        transcript((Q2, None), (Q, A), losses="multi-turn handoff"),
+        transcript((Q2, Earlier(A2)), (Q, A)),
     ),
     "a turn with unread instructions": (
         pydantic_ai([asking(Q2, instructions=7), response(part("text", A2)), ASKS]),
-        transcript((Q2, None), (Q, A), losses="multi-turn handoff"),
+        transcript((Q2, Earlier(A2)), (Q, A)),
     ),
     "a structured turn": (
         pydantic_ai([asking(Q2), reports(DUE), request(TAKEN, part("user-prompt", Q))]),
@@ -222,15 +222,6 @@ PYDANTIC_AI = {
     "its input again": (pydantic_ai([ASKS], result=SORRY, given=SORRY), PLAIN),
     "no span": (session(call([ASKS], SAYS), framework="pydantic_ai"), PLAIN),
 }
-
-
-def test_pydantic_ais_history_has_the_values_of_earlier_turns():
-    template = Template.parse("You run the library desk for {reader}.")
-    ann, bob = (template.text.format(reader=name) for name in ("Ann", "Bob"))
-    record = pydantic_ai([asking(Q2, instructions=ann), SAYS, asking(Q, instructions=bob)])
-    values = ["[prompt value reader] Ann", "[prompt value reader] Bob"]
-    assert outcome(record, template=template).input.splitlines()[:2] == values
-    assert outcome(record, "collapse", template=template).input.splitlines()[0] == values[1]
 
 
 def test_pydantic_ais_tools():

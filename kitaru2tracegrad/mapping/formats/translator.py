@@ -60,11 +60,14 @@ class Translator:
     """Reads one session's payloads. `is_cut` knows its recorder's own marker of truncation."""
 
     def __init__(self, *formats: Format, is_cut: Callable[[Any], bool] = is_masked) -> None:
-        self.is_truncated = lambda value: is_masked(value) if type(value) is str else is_cut(value)
+        self._is_cut = is_cut
         self._sent: tuple[list[Any], list[Message]] = ([], [])
         self._messages = [shape for each in formats for shape in each.messages]
         self._requests = [shape for each in formats for shape in each.requests] + self._messages
         self._replies = [shape for each in formats for shape in each.replies] + self._messages
+
+    def is_truncated(self, value: Any) -> bool:
+        return is_masked(value) if isinstance(value, str) else self._is_cut(value)
 
     def request(self, payload: Any, at: Origin) -> list[Message]:
         if isinstance(payload, dict):

@@ -62,6 +62,8 @@ class RunResult:
         structure = structure_in(reply) if isinstance(reply, str) else reply
         if structure is not None:
             return self._match_structure(structure, reply)
+        if _has_empty_answer(self._core):
+            return Match.NONE
         is_exact = reply in self._texts or is_same(reply, self._core)
         best = Match.EXACT if is_exact else self._match_text(reply)
         # A label among prose is a verdict that was stored beside the answer.
