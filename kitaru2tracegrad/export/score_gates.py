@@ -35,19 +35,15 @@ def check_scores(inputs: Inputs, fingerprint: str, rule: ScoreRule, facts: Score
         require_same_judge(manifest.judge_fingerprint, fingerprint, manifest.path, change)
     for name, each in rule.by_criterion(inputs.selection.evaluation_name).items():
         if not each.scale and skewed_by_scale(each.outside, each.results):
+            message = f"{each.outside:,} of {each.results:,} {name} scores are outside the scale"
             rest = f"The rest have a mean score of {facts.judged_mean:.2f}." if facts.judged else ""
-            raise CommandFailed(
-                BatchError.BATCH_SKEWED,
-                f"{each.outside:,} of {each.results:,} scores of {name} lie outside a scale that "
-                "is not declared",
-                *filter(None, [rest, each.advice and f"{each.advice}."]),
-                remedy="Declare the judge's scale with `--scale`, worst first.",
-            )
+            evidence = filter(None, [rest, each.advice and f"{each.advice}."])
+            remedy = "Declare the judge's scale with `--scale`, worst first."
+            raise CommandFailed(BatchError.BATCH_SKEWED, message, *evidence, remedy=remedy)
     if skewed_by_rationales(facts, inputs.max_skew):
         raise CommandFailed(
             BatchError.BATCH_SKEWED,
-            f"{facts.unexplained:,} of {facts.judged:,} judged sessions have a rationale that is "
-            "missing, or too short for tracegrad",
+            f"{facts.unexplained:,} of {facts.judged:,} judged sessions lack a usable rationale",
             f"The mean score is {facts.judged_mean:.2f} with them and {facts.explained_mean:.2f} "
             f"without, and --max-skew is {inputs.max_skew:g}.",
             remedy="Add `--label-rationales`, which keeps them in the batch.",

@@ -57,14 +57,11 @@ async def score_scope(
             raise await _nothing_scored(name, scope, found, evaluations, inputs)
         criteria[name] = criterion
     options = ScoreOptions(asked.combine, asked.reviews, asked.label_rationales)
-    scorer = Scorer(
-        found.sessions, [*criteria.values()], found.reviews, found.notes, texts, options
-    )
+    scorer = Scorer(found.sessions, criteria.values(), found.reviews, found.notes, texts, options)
     fingerprints = {name: each.fingerprint for name, each in criteria.items()}
     fingerprint = identity.combined_fingerprint(fingerprints, asked.combine)
     rule = ScoreRule.of_all({name: each.rule for name, each in criteria.items()}, asked.combine)
-    facts = scorer.facts
-    check_scores(inputs, fingerprint, rule, facts)
+    check_scores(inputs, fingerprint, rule, scorer.facts)
     row = criteria[asked.evaluation_name].first_row if len(criteria) == 1 else None
     provenance = {
         "evaluation_name": asked.evaluation_name,
@@ -72,7 +69,7 @@ async def score_scope(
         "evaluator_version": row and row.evaluator_version,
         "judge_fingerprint": fingerprint,
         "score_rule": rule,
-        "score_facts": facts,
+        "score_facts": scorer.facts,
     }
     return Scoring(found.sessions, scorer.of, provenance)
 
@@ -102,7 +99,7 @@ def _criterion(name: str, scores: Scores, inputs: Inputs, texts: Texts) -> Crite
     are_few = 2 * sum(identity.MANUAL in judges for judges in scores.values()) < len(scores)
     people_correct = asked.reviews or bool(ledger and are_few)
     declared = Scale.parse(scale) if scale else None
-    return Criterion(scores, wanted, declared, texts.crashes, prefix, people_correct=people_correct)
+    return Criterion(scores, wanted, declared, texts.crashes, prefix, people_correct)
 
 
 async def _nothing_scored(

@@ -45,20 +45,16 @@ def _reading(rule: ScoreRule) -> str:
 
 
 def _doubts(rule: ScoreRule) -> list[str]:
-    doubts = {
-        "On this scale failures score above passes. Is it the wrong way round?": (
-            rule.contradicts_verdicts
-        ),
-        "All verdicts are alike, and most scores say the opposite. Check which end is better, or "
-        "go by the verdicts with `--scale passed`.": rule.leans_against_verdicts,
-        "Every value lies within 0 to 1. Is the declared range too wide?": rule.range_too_wide,
-        # An older snapshot counts no results, and its advice may quote labels.
-        f"{rule.advice}.": rule.advice and rule.results,
-        "Passes and failures have the same rationale, from which tracegrad learns nothing.": (
-            rule.same_rationale
-        ),
-    }
-    return [sentence for sentence, applies in doubts.items() if applies]
+    lines = []
+    if rule.contradicts_verdicts:
+        lines += ["On this scale failures score above passes. Is it the wrong way round?"]
+    if rule.range_too_wide:
+        lines += ["Every value lies within 0 to 1. Is the declared range too wide?"]
+    if rule.advice and rule.results:  # An older snapshot counts none, and its advice quotes labels.
+        lines += [f"{rule.advice}."]
+    if rule.same_rationale:
+        lines += ["Passes and failures have the same rationale, which teaches tracegrad nothing."]
+    return lines
 
 
 def _figures(facts: ScoreFacts, batch_mean: float | None) -> list[str]:

@@ -94,7 +94,7 @@ def candidates_of(judges: Collection[str], wanted: str | None) -> frozenset[str]
 
 
 def choose(
-    sessions: Collection[Collection[str]], wanted: str | None, prefix: str, *, people_correct: bool
+    sessions: Collection[Collection[str]], wanted: str | None, prefix: str, people_correct: bool
 ) -> tuple[str, frozenset[str]]:
     """From each session's judges: the one to export, and all that could be meant.
 

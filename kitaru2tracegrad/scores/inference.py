@@ -66,9 +66,8 @@ class Inference:
 # The signs that a judge's numbers are no 0-to-1 quality scale, so that only its verdicts count.
 OFF_SCALE: Mapping[str, Callable[[Inference], object]] = {
     "a built-in evaluator's scores are measurements": lambda e: e.is_built_in,
-    "a declared minimum is not 0": lambda e: any(b.minimum for b in e.results.bounds),
-    "a declared maximum is not 1": lambda e: any(
-        b.maximum not in (None, 1) for b in e.results.bounds
+    "the declared minimum is not 0, or the maximum not 1": lambda e: any(
+        b.minimum or b.maximum not in (None, 1) for b in e.results.bounds
     ),
     "most scores lie outside 0 to 1": lambda e: (
         2 * sum(not 0 <= number <= 1 for number in e.numbers) > len(e.numbers)

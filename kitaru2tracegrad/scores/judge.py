@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
@@ -11,8 +11,8 @@ from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Session
 from kitaru2tracegrad.scores import identity
 from kitaru2tracegrad.scores.inference import Inference
-from kitaru2tracegrad.scores.ranges import advice_of, choices_for
-from kitaru2tracegrad.scores.results import BARE_NUMBERS, Result, Results
+from kitaru2tracegrad.scores.ranges import choices_for
+from kitaru2tracegrad.scores.results import Result, Results
 from kitaru2tracegrad.scores.scale import AsGiven, Range, Scale, Verdicts, in_digits
 from kitaru2tracegrad.scores.stored import ScoreRule
 
@@ -60,13 +60,10 @@ class Criterion:
         declared: Scale | None,
         crashes: Container[str | None],
         prefix: str,
-        *,
         people_correct: bool,
     ) -> None:
         self._scores, self._crashes, self._prefix = scores, crashes, prefix
-        judge, self._candidates = identity.choose(
-            scores.values(), wanted, prefix, people_correct=people_correct
-        )
+        judge, self._candidates = identity.choose(scores.values(), wanted, prefix, people_correct)
         rows = [each[judge] for each in scores.values() if judge in each]
         self.first_row = rows[0]
         # A crash is stored as a failure with the score 0, which would pass for proof of direction.
@@ -140,9 +137,7 @@ def _rule(
     numbers, by_verdicts = shown.results.numbers(), isinstance(scale, Verdicts)
     is_wide = isinstance(scale, Range) and abs(scale.best - scale.worst) > 2
     # Under `--scale 0..1`, a label would not count by its verdict.
-    has_labels = isinstance(scale, AsGiven) and any(
-        row.data_type not in BARE_NUMBERS for row, _ in scored
-    )
+    has_labels = isinstance(scale, AsGiven) and any(row.value for row, _ in scored)
     return ScoreRule(
         source=scale.source,
         reason=(shown.off_scale or "the scale is declared as passed") if by_verdicts else None,
@@ -151,13 +146,7 @@ def _rule(
         advice=_advice(shown, scale, len(scored), prefix) if len(scored) < len(rows) else None,
         results=len(rows),
         outside=sum(score is SourceReason.SCORE_OUT_OF_RANGE for _, score in read),
-        contradicts_verdicts=bool(
-            declared and passing and failing and fmean(passing) < fmean(failing)
-        ),
-        leans_against_verdicts=bool(
-            (failing and not passing and median(failing) > 0.5)
-            or (passing and not failing and median(passing) < 0.5)
-        ),
+        contradicts_verdicts=bool(passing and failing and fmean(passing) < fmean(failing)),
         range_too_wide=is_wide and bool(numbers) and 0 <= min(numbers) <= max(numbers) <= 1,
         lacks_verdicts=by_verdicts and not shown.results.has_verdicts,
         same_rationale=bool(passes & failures - {None}),
@@ -172,8 +161,12 @@ def _advice(shown: Inference, scale: Scale, placed: int, prefix: str) -> str | N
     scores = [score for score in read if isinstance(score, float)]
     if len(scores) <= placed:
         return None
-    mean = f", on which their mean is {fmean(scores):.2f}" if len(choices) == 1 else ""
-    return f"{advice_of(choices, prefix)}{mean}"
+    mean = f", which gives a mean score of {fmean(scores):.2f}"
+    offers = (
+        f"`--scale {prefix}{fitting}`" + (f" if {condition}" if condition else mean)
+        for fitting, condition in choices
+    )
+    return f"The numbers fit {', and '.join(offers)}"
 
 
 def _direction_unknown(name: str, shown: Inference, prefix: str) -> CommandFailed:
@@ -183,6 +176,6 @@ def _direction_unknown(name: str, shown: Inference, prefix: str) -> CommandFaile
         UserError.SCORE_DIRECTION_UNKNOWN,
         f"neither verdicts nor its name show that a high {name} is good",
         f"Of {count_of(len(shown.numbers), 'score')}, the lowest is {low} and the highest {high}.",
-        *(f"{choice.flag(prefix)}  if {choice.condition}" for choice in choices),
+        *(f"--scale {prefix}{scale}  if {condition}" for scale, condition in choices),
         remedy="Add one of these flags. A scale goes from the worst score to the best.",
     )

@@ -1,10 +1,8 @@
 """The range that would fit a judge's numbers. It is only ever offered, never applied."""
 
-from collections.abc import Sequence
 from math import ceil, floor
 from typing import NamedTuple
 
-from kitaru2tracegrad.phrases import shell_words
 from kitaru2tracegrad.scores.results import BARE_NUMBERS, Results
 from kitaru2tracegrad.scores.scale import Range
 
@@ -19,10 +17,6 @@ class Choice(NamedTuple):
     scale: Range
     condition: str | None = None
 
-    def flag(self, prefix: str) -> str:
-        """`prefix` is `NAME=` where there are several criteria, and else empty."""
-        return shell_words("--scale", f"{prefix}{self.scale}")
-
 
 def choices_for(results: Results, higher_is_better: bool | None) -> list[Choice]:
     """The range that holds the numbers: one way round if the direction is known, or else both."""
@@ -35,12 +29,6 @@ def choices_for(results: Results, higher_is_better: bool | None) -> list[Choice]
         return [Choice(rising if higher_is_better else rising.reversed())]
     low, high = ("false", "true") if results.data_types == {"bool"} else ("lower", "higher")
     return [Choice(rising, f"{high} is better"), Choice(rising.reversed(), f"{low} is better")]
-
-
-def advice_of(choices: Sequence[Choice], prefix: str) -> str:
-    """A sentence that offers the choices, without its full stop."""
-    offers = (" if ".join(filter(None, [f"`{c.flag(prefix)}`", c.condition])) for c in choices)
-    return f"The numbers fit {', and '.join(offers)}"
 
 
 def _rising_range(numbers: list[float], results: Results) -> Range:

@@ -16,6 +16,8 @@ from kitaru2tracegrad.scores.results import Result, is_crash, question_of
 from kitaru2tracegrad.scores.scale import AsGiven, Range, in_digits
 from kitaru2tracegrad.tracegrad.contract import RATIONALE_CHARACTERS, passes_quality_floor
 
+# A longer result is prose. It goes with the words, where it can be cut.
+LONGEST_LABEL = 80
 CUT_MARK = " …"
 # The start of a word that a cut would split. A longer run is a script that has no spaces.
 SPLIT_WORD = re.compile(r"\s+\S{0,80}\Z")
@@ -58,10 +60,12 @@ def piece_of_grade(grade: Grade, texts: Texts) -> Piece:
         facts += ["lower is better"] * (scale.best < scale.worst)
     elif number is not None and row.value is None:
         facts += [f"score {in_digits(number)}" + " of 1" * isinstance(scale, AsGiven)]
-    if row.value and not (row.score is None and isinstance(scale, Range)):
-        facts += [_cut(" ".join(row.value.split()), 80)]
     who = "reviewer" if grade.is_correction else "judge"
     words = texts.get(row.rationale_hash) if row.rationale_hash else f"The {who} gave no reason."
+    if row.value and len(row.value) > LONGEST_LABEL:
+        words = f"{row.value}\n{words}" if row.rationale_hash else row.value
+    elif row.value and not (row.score is None and isinstance(scale, Range)):
+        facts += [" ".join(row.value.split())]
     if question := question_of(row).get("instructions"):
         words = f"Question: {question} Answer: {words}"
     name = f"{row.name}, corrected by a reviewer" if grade.is_correction else row.name

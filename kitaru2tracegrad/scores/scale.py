@@ -20,7 +20,7 @@ RANGE = re.compile(rf"({NUMBER}) ?\.\. ?({NUMBER})")
 
 
 class Scale(ABC):
-    """`str()` gives the one spelling of all that mean the same."""
+    """Turns a result into a score. `str()` gives its value for `--scale`, in one spelling."""
 
     source: ClassVar[Source]
 
@@ -30,19 +30,14 @@ class Scale(ABC):
         spelled = as_label(text)
         if spelled == str(Verdicts()):
             return Verdicts()
-        if ends := RANGE.fullmatch(spelled):
-            worst, best = (Decimal(end).normalize() for end in ends.groups())
-            if worst == best:
-                raise _unusable(text, "has the same number at both ends")
-            return Range(worst, best)
+        if (ends := RANGE.fullmatch(spelled)) and Decimal(ends[1]) != Decimal(ends[2]):
+            return Range(Decimal(ends[1]).normalize(), Decimal(ends[2]).normalize())
         labels = tuple(label.strip() for label in spelled.split(","))
-        if len(labels) < 2 or ".." in spelled:
-            raise _unusable(text, "is not a range, a list of labels or `passed`")
-        if not all(labels):
-            raise _unusable(text, "has an empty label")
-        if len(set(labels)) < len(labels):
-            raise _unusable(text, "has a label twice")
-        return Labels(labels)
+        if len(set(labels)) == len(labels) > 1 and all(labels) and ".." not in spelled:
+            return Labels(labels)
+        message = f"--scale {text!r} is not a range, a list of different labels or `passed`"
+        remedy = "Give it worst first: `1..5`, `1..0` (lower is better), `bad,ok,good` or `passed`."
+        raise CommandFailed(UserError.USAGE, message, remedy=remedy)
 
     @abstractmethod
     def score(self, result: Result) -> float | SourceReason:
@@ -55,7 +50,7 @@ class Scale(ABC):
 
 @dataclass(frozen=True)
 class Range(Scale):
-    """`1..5`, or `1..0` where lower is better. In decimals, so that 0.9 turns into just 0.1."""
+    """`1..5`, or `1..0` where lower is better. It counts in decimals, so 0.9 gives exactly 0.1."""
 
     source = "score"
     worst: Decimal
@@ -96,9 +91,6 @@ class Labels(Scale):
     def scores(self) -> dict[str, float]:
         return {label: rank / (len(self.labels) - 1) for rank, label in enumerate(self.labels)}
 
-    def reversed(self) -> "Labels":
-        return Labels(self.labels[::-1])
-
     def score(self, result: Result) -> float | SourceReason:
         return self.scores.get(result.label or "", SourceReason.SCORE_UNSUPPORTED)
 
@@ -138,8 +130,3 @@ class AsGiven(Scale):
 def in_digits(number: Decimal | float) -> str:
     """5.0 as `5`, and 1e-07 as `0.0000001`."""
     return f"{Decimal(str(number)).normalize() + 0:f}"
-
-
-def _unusable(text: str, problem: str) -> CommandFailed:
-    remedy = "Give it worst first: `1..5`, `1..0` (lower is better), `bad,ok,good` or `passed`."
-    return CommandFailed(UserError.USAGE, f"--scale {text!r} {problem}", remedy=remedy)

@@ -10,8 +10,7 @@ only when it is asked for, so that no text stays in memory.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -25,10 +24,12 @@ from kitaru2tracegrad.scores.stored import Combine, ScoreFacts, ScoreSource
 
 # `uncertain` gives no score. Its place here only makes it worse than `acceptable`.
 VERDICT_SCORES = {"problematic": 0.0, "uncertain": 0.5, "acceptable": 1.0}
+UNREVIEWED = Drop(SourceReason.SCORE_UNAVAILABLE, {"problem": "no verdict, or an uncertain one"})
 
 
-@dataclass(frozen=True)
-class ScoreOptions:
+class ScoreOptions(NamedTuple):
+    """The flags `--combine`, `--reviews` and `--label-rationales`."""
+
     combine: Combine = "lowest"
     reviews: bool = False
     label_rationales: bool = False
@@ -47,12 +48,12 @@ class _Weighed(NamedTuple):
 
 
 class Scorer:
-    """Gives `of` each session its score or drop, and has the `facts` of them all."""
+    """`of` gives a session's score or drop, and `facts` the figures of all sessions."""
 
     def __init__(
         self,
         sessions: Iterable[Session],
-        criteria: Sequence[Criterion],
+        criteria: Collection[Criterion],
         reviews: Iterable[Review],
         notes: Iterable[Note],
         texts: rationale.Texts,
@@ -60,17 +61,15 @@ class Scorer:
     ) -> None:
         self._texts, self._options = texts, options
         self._labels_all = options.label_rationales or len(criteria) > 1
-        self._notes: defaultdict[str, list[Note]] = defaultdict(list)
+        self._notes, ranked = defaultdict(list), defaultdict(list)
         for note in notes:
             self._notes[note.session_id].append(note)
-        worst_first = defaultdict(list)
         for review in sorted(reviews, key=lambda each: (VERDICT_SCORES[each.verdict], each.id)):
-            worst_first[review.session_id].append(review)
+            ranked[review.session_id].append(review)
         # For each session that both a person and the judge scored, whether they disagree.
         self._disagreements: list[bool] = []
-        self._weighed = {
-            s.id: self._weigh(s, criteria, worst_first.get(s.id, ())) for s in sessions
-        }
+        self._weighed = {s.id: self._weigh(s, criteria, ranked.get(s.id, ())) for s in sessions}
+        self.facts = self._facts()
 
     def of(self, session: Session) -> Scored | Drop:
         if isinstance(weighed := self._weighed[session.id], Drop):
@@ -96,8 +95,7 @@ class Scorer:
         text, characters_cut = rationale.join(pieces)
         return Scored(weighed.score, text, sources, characters_cut)
 
-    @property
-    def facts(self) -> ScoreFacts:
+    def _facts(self) -> ScoreFacts:
         judged = [each for each in self._weighed.values() if isinstance(each, _Weighed)]
         rows = [self._word_for_word(each) for each in judged]
         explained = [
@@ -121,8 +119,9 @@ class Scorer:
         return None if self._labels_all or weighed.is_by_people else weighed.grades[0].row
 
     def _weigh(
-        self, session: Session, criteria: Sequence[Criterion], reviews: Sequence[Review]
+        self, session: Session, criteria: Collection[Criterion], reviews: Sequence[Review]
     ) -> _Weighed | Drop:
+        """Settle one session's score. Its `reviews` come worst first."""
         if session.status != "completed":
             return Drop(SourceReason.NOT_COMPLETED, {"status": session.status})
         grades = [criterion.grade(session) for criterion in criteria]
@@ -156,15 +155,9 @@ class Scorer:
 
     def _combined(self, results: Sequence[Grade | Drop]) -> _Weighed | Drop:
         """The criteria's one score, or the reason why one of them has none."""
-        grades = []
-        for result in results:
-            if isinstance(result, Drop):
-                return result
-            grades.append(result)
-        if not grades:
-            return Drop(
-                SourceReason.SCORE_UNAVAILABLE, {"problem": "no verdict, or an uncertain one"}
-            )
+        grades = [each for each in results if isinstance(each, Grade)]
+        if not grades or len(grades) < len(results):
+            return next((each for each in results if isinstance(each, Drop)), UNREVIEWED)
         scores = [grade.score for grade in grades]
         is_mean = self._options.combine == "mean"
         return _Weighed(round(fmean(scores), 12) if is_mean else min(scores), grades)

@@ -2,12 +2,11 @@
 
 from kitaru2tracegrad.scores.stored import ScoreFacts
 
-DEFAULT_MAX_SKEW = 0.2
 # Fewer sessions than this are strays, and no pattern.
 FEWEST_LOST = 4
 
 
-def skewed_by_rationales(facts: ScoreFacts, max_skew: float = DEFAULT_MAX_SKEW) -> bool:
+def skewed_by_rationales(facts: ScoreFacts, max_skew: float) -> bool:
     """Whether the sessions that lack a usable rationale move the mean by more than `max_skew`."""
     if facts.unexplained < FEWEST_LOST or facts.judged_mean is None or facts.explained_mean is None:
         return False

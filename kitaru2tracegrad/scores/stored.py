@@ -29,7 +29,7 @@ class ScoreRule(Strict):
     outside: int = 0
     # The declared scale ranks the judge's failures above its passes.
     contradicts_verdicts: bool = False
-    # All verdicts are of one kind, and most of their scores lie in the other kind's half.
+    # Only an older snapshot sets this. A direction that is in doubt is now refused.
     leans_against_verdicts: bool = False
     # The declared range is wide, and every number lies within 0 to 1.
     range_too_wide: bool = False

@@ -146,7 +146,6 @@ def test_the_report_doubts_what_does_not_fit(cli, agent):
         said = cli.export(cohort, "--refresh", "--min-traces", 0, "--evaluation", name, *flags)
         return " ".join(said.stderr.split())
 
-    assert "most scores say the opposite" in report("quality")
     assert "Is the declared range too wide?" in report("quality", "--scale", "0..100")
     stars = report("clarity")
     assert "the judge gives no verdicts" in stars and "Only verdicts count" not in stars

@@ -140,12 +140,6 @@ def test_a_rationale_that_serves_both_verdicts_is_noticed(results, rationales, i
 @pytest.mark.parametrize(
     ("rows", "scale", "warnings"),
     [
-        (rows_of((0.9, False), (0.8, False), (0.4, False)), None, {"leans_against_verdicts"}),
-        (rows_of((0.1, True), (0.2, True), (0.6, True)), None, {"leans_against_verdicts"}),
-        (rows_of((0.9, False), (0.5, False), (0.2, False)), None, set()),
-        (rows_of((0.1, True), (0.5, True), (0.9, True)), None, set()),
-        (rows_of((0.9, True), (0.8, False)), None, set()),
-        (rows_of((0.9, False), (0.8, False)), "1..0", set()),
         (rows_of(0, 0.7, 1), "0..100", {"range_too_wide"}),
         (rows_of(0.2, 1.5), "0..100", set()),
         (rows_of(0.2, 0.7), "-1..1", set()),
@@ -156,7 +150,7 @@ def test_a_rationale_that_serves_both_verdicts_is_noticed(results, rationales, i
 )
 def test_what_the_report_warns_of(rows, scale, warnings):
     rule = judge(*rows, scale=scale)[0].rule
-    names = ("leans_against_verdicts", "range_too_wide", "lacks_verdicts")
+    names = ("range_too_wide", "lacks_verdicts")
     assert {name for name in names if getattr(rule, name)} == warnings
 
 

@@ -79,6 +79,7 @@ def test_without_the_flag_a_rationale_is_word_for_word():
         (said(7.0, "slow", False), None, "[quality: failed, score 7] slow"),
         (said(value="Down"), "down,up", "[quality: Down] The judge gave no reason."),
         (said(0.8, "hm", False, value="rude"), None, "[quality: failed, rude] hm"),
+        (said(None, None, False, value=BAD * 3), None, f"[quality: failed] {BAD * 3}"),
         (said(why="ok", value="up"), "down,up", "[quality: up] ok (no more was said)"),
         (
             said(0.99, "p(yes)=0.99", True, evaluator_params=QUESTION),
