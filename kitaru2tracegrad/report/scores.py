@@ -27,7 +27,7 @@ def judge(summary: Summary) -> list[str]:
 
 
 def _reading(rule: ScoreRule) -> str:
-    match Scale.parse(rule.scale) if rule.scale else None:
+    match Scale.parse(rule.scale) if rule.scale and rule.scale != "0..1" else None:
         case Range(worst, best):
             direction = "Higher" if worst < best else "Lower"
             ends = f"{in_digits(worst)} is read as 0, and {in_digits(best)} as 1"

@@ -35,7 +35,7 @@ class Selection(Strict):
     template: str | None = None
     limit: int | None = None
     sample: int | None = None
-    multi_turn: TurnRule = "transcript"
+    multi_turn: TurnRule = "own"
     multi_prompt: PromptRule = "drop"
     with_tools: bool = False
     combine: Combine = "lowest"
