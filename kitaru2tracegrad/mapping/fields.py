@@ -33,6 +33,8 @@ def joined(parts: Parts, field: Field, **facts: Any) -> Text:
 
     `facts` go in the drop's detail in the last case.
     """
+    if len(parts) == 1 and parts[0].kind is Kind.TEXT and parts[0].value.strip():
+        return Text(parts[0].value, (parts[0].origin,))
     name, unavailable, separator = field.value
     for part in parts:
         if part.kind is Kind.TRUNCATED:

@@ -131,6 +131,8 @@ def unrecorded(at: Origin, problem: str, **facts: Any) -> Part:
 
 def text_of(parts: Parts) -> str:
     """The text alone, for comparing one message with another."""
+    if len(parts) == 1:  # By far the commonest case.
+        return parts[0].value.strip() if parts[0].kind is Kind.TEXT else ""
     return "".join([part.value for part in parts if part.kind is Kind.TEXT]).strip()
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kitaru2tracegrad.prompts.labels import label_matcher
-from kitaru2tracegrad.prompts.template import Template, Values
+from kitaru2tracegrad.prompts.labels import fits_label
+from kitaru2tracegrad.prompts.template import Template
 
 TurnRule = Literal["own", "transcript", "collapse", "last-turn", "drop"]
 PromptRule = Literal["drop", "answering", "chosen"]
@@ -33,17 +33,4 @@ class TextOptions:
         """Whether `--template` or `--prompt` names this prompt."""
         if self.template:
             return prompt == self.template.text
-        return bool(self.chosen_prompt and label_matcher(self.chosen_prompt)(prompt))
-
-    def template_values(self, prompt: str) -> Values | None:
-        """What filled the template, unless the prompt is no rendering or an earlier template's."""
-        template = self.template
-        if template is None or (values := template.match(prompt)) is None:
-            return None
-        has_a_better_fit = any(
-            earlier.fixed_characters > template.fixed_characters
-            and (former := earlier.match(prompt)) is not None
-            and not ({v for _, v in former} <= {v for _, v in values} and len(values) > len(former))
-            for earlier in self.earlier_templates
-        )
-        return None if has_a_better_fit else values
+        return bool(self.chosen_prompt and fits_label(self.chosen_prompt, prompt))

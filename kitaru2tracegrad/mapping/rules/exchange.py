@@ -24,20 +24,20 @@ class Exchange:
     question: Parts
     rounds: list[Round] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    # How often each text and tool call has shown: in all, and in `_sent`, the latest request.
     _seen: dict[str, int] = field(default_factory=dict)
+    _counts: dict[str, int] = field(default_factory=dict)
+    _sent: list[Round] = field(default_factory=list)
     _awaits_echo: Round | None = None
 
-    def take_request(self, rounds: Iterable[Round]) -> None:
+    def take_request(self, rounds: list[Round]) -> None:
         """Add what is new among the rounds that a call was sent."""
-        counts: dict[str, int] = {}
-
-        def is_new(key: str) -> bool:
-            counts[key] = counts.get(key, 0) + 1
-            return counts[key] > self._seen.get(key, 0)
-
-        for each in rounds:
-            said = [message for message in each.said if is_new(text_of(message))]
-            if each.uses_tools and is_new(_tools_key(each)):
+        if rounds[: len(self._sent)] != self._sent:
+            self._sent, self._counts = [], {}
+        start, self._sent = len(self._sent), rounds
+        for each in rounds[start:]:
+            said = [message for message in each.said if self._is_new(text_of(message))]
+            if each.uses_tools and self._is_new(_tools_key(each)):
                 if self._complete(each):
                     continue
                 if not each.answer:
@@ -46,7 +46,6 @@ class Exchange:
                 said = each.answer if each.is_own else said + each.answer
             if said:
                 self.rounds.append(Round(said, is_own=each.is_own, is_reply=True))
-        self._seen |= {key: n for key, n in counts.items() if n > self._seen.get(key, 0)}
 
     def take_reply(self, step: Step, said: list[list[Part]], *, hides_draft: bool) -> None:
         """Add what a call wrote. `said` is its answer, if it gave one.
@@ -55,10 +54,10 @@ class Exchange:
         """
         *hosted, last = step.rounds or [Round()]
         self.steps.append(step)
-        self.rounds += (replace(each, is_own=True) for each in hosted)
-        self._see(_tools_key(each) for each in (step.rounds if said else hosted))
+        self.rounds += [replace(each, is_own=True) for each in hosted]
+        self._see([_tools_key(r) for r in (step.rounds if said else hosted) if r.uses_tools])
         if said or step.goes_on or hides_draft:
-            self._see(text_of(message) for each in step.rounds for message in each.said)
+            self._see([text_of(message) for each in step.rounds for message in each.said])
         self._awaits_echo = None
         if said:
             is_cut_off = step.ending is Ending.CUT_OFF
@@ -89,6 +88,13 @@ class Exchange:
             own.results = echo.results
         self._awaits_echo = None
         return True
+
+    def _is_new(self, key: str) -> bool:
+        """Count a message of the request. The same words may rightly stand in it several times."""
+        count = self._counts[key] = self._counts.get(key, 0) + 1
+        if is_new := count > self._seen.get(key, 0):
+            self._seen[key] = count
+        return is_new
 
     def _see(self, keys: Iterable[str]) -> None:
         for key in keys:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kitaru2tracegrad.mapping.formats.pydantic_ai import ANSWER_TAKEN
 from kitaru2tracegrad.mapping.model import Kind, Messages, Part, Parts, Role, has_content, text_of
@@ -11,7 +12,7 @@ ANSWER_RECEIPTS = (ANSWER_TAKEN, "Returning structured response:")
 THOUGHTS = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Round:
     """What a model wrote at one go, and what its tools returned.
 
@@ -61,18 +62,20 @@ class Turn:
         return tuple(filter(None, map(text_of, [self.question, *answer])))
 
 
-@dataclass(frozen=True, slots=True)
-class History:
+class History(NamedTuple):
     """A list of messages as turns.
 
     `opening` has the rounds before any user input: a greeting, or all of a reply. A history
     `is_partial` where the provider holds earlier turns, or a summary replaced them.
+    `instructions` are the latest in `messages`.
     """
 
     opening: list[Round]
     turns: list[Turn]
     is_partial: bool
     question_text: str
+    messages: Messages
+    instructions: Parts | None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -87,11 +90,19 @@ class History:
         return self.turns[-1].question if self.turns else ()
 
 
-def history_of(messages: Messages) -> History:
-    opening: list[Round] = []
-    turns: list[Turn] = []
-    rounds, instructions, is_partial = opening, None, False
-    for role, parts, _, author in messages:
+NO_HISTORY = History([], [], False, "", [], None)
+
+
+def history_of(messages: Messages, earlier: History = NO_HISTORY) -> History:
+    """Group messages into turns. If they only add to `earlier`, its rounds are not read again."""
+    known = len(earlier.messages)
+    if not (known and _goes_on_from(earlier, messages)):
+        earlier, known = NO_HISTORY, 0
+    opening, turns = earlier.opening.copy(), earlier.turns[:-1]
+    turns += (Turn(turn.question.copy(), turn.rounds.copy()) for turn in earlier.turns[-1:])
+    rounds = turns[-1].rounds if turns else opening
+    instructions, is_partial = earlier.instructions, earlier.is_partial
+    for role, parts, _, author in messages[known:]:
         if role is Role.USER and rounds and _is_observation(parts, rounds[-1]):
             rounds[-1].results += (part._replace(kind=Kind.TOOL_RESULT) for part in parts)
         elif role is Role.USER:
@@ -111,7 +122,16 @@ def history_of(messages: Messages) -> History:
             is_partial = True
         elif role is not Role.SYSTEM:
             _add(rounds, parts, instructions, author)
-    return History(opening, turns, is_partial, text_of(turns[-1].question) if turns else "")
+    question = text_of(turns[-1].question) if turns else ""
+    return History(opening, turns, is_partial, question, messages, instructions)
+
+
+def _goes_on_from(earlier: History, messages: Messages) -> bool:
+    """Whether the messages are the earlier ones, and then the start of a new round."""
+    known, rounds = len(earlier.messages), earlier.last_rounds
+    is_new_round = len(messages) > known and messages[known].role is Role.ASSISTANT
+    is_over = not rounds or bool(rounds[-1].results)
+    return is_new_round and is_over and messages[:known] == earlier.messages
 
 
 def as_answer(tool_call: Part) -> Part:

@@ -1,9 +1,9 @@
 """The prompt that each call ran with. All renderings of `--template` count as one prompt."""
 
-from functools import cache
+from contextlib import suppress
 from typing import NamedTuple
 
-from kitaru2tracegrad.mapping.fields import Field, joined
+from kitaru2tracegrad.mapping.fields import Field, Text, joined
 from kitaru2tracegrad.mapping.model import Messages, Part, Parts, Role, Unmappable, has_content
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.reading import Origin
@@ -24,37 +24,40 @@ class Prompts:
     """Reads one session's prompts, and matches each distinct text against the template once."""
 
     def __init__(self, options: TextOptions) -> None:
-        self._template = options.template
-        self._values = cache(options.template_values)
+        self._options = options
+        self._values: dict[str, Values | None] = {}
 
     def of(self, request: Messages, instructions: Parts | None = None) -> Prompt | Drop | None:
         """The request's system prompt, or why it cannot be read. None if it has none."""
         try:
             if not has_content(parts := _prompt_parts(request, instructions)):
                 return None
-            text, origins = joined(parts, Field.PROMPT)
+            text = joined(parts, Field.PROMPT)
         except Unmappable as unmappable:
             return unmappable.drop
-        if self._template and (values := self._values(text)) is not None:
-            return Prompt(self._template.text, origins, values)
-        return Prompt(text, origins)
+        return self._rendering(text) or Prompt(*text)
 
     def in_question(self, question: Parts) -> Prompt | None:
         """The template, if this user message is a rendering of it."""
-        if self._template is None:
+        with suppress(Unmappable):
+            return self._rendering(joined(question, Field.INPUT), is_user_message=True)
+        return None
+
+    def _rendering(self, text: Text, *, is_user_message: bool = False) -> Prompt | None:
+        if not (template := self._options.template):
             return None
-        try:
-            text, origins = joined(question, Field.INPUT)
-        except Unmappable:
-            return None
-        values = self._values(text)
-        return None if values is None else Prompt(self._template.text, origins, values, True)
+        if text.value not in self._values:
+            self._values[text.value] = template.match(text.value, self._options.earlier_templates)
+        values = self._values[text.value]
+        return (
+            None if values is None else Prompt(template.text, text.origins, values, is_user_message)
+        )
 
 
 def _prompt_parts(request: Messages, instructions: Parts | None) -> list[Part]:
     """All system parts in order, then the latest instructions unless others are given.
 
-    An unknown message could be a system message, so it is kept, for the prompt to drop on.
+    A message in an unknown format could be a system message. It is kept, so that the session drops.
     """
     prompt: list[Part] = []
     latest: Parts = ()

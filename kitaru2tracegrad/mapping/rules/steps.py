@@ -6,7 +6,7 @@ from itertools import groupby
 
 from kitaru2tracegrad.mapping.model import Call, Ending, Kind, Role, Run, has_content, text_of
 from kitaru2tracegrad.mapping.payloads import within
-from kitaru2tracegrad.mapping.rules.history import History, Round, Turn, history_of
+from kitaru2tracegrad.mapping.rules.history import NO_HISTORY, History, Round, Turn, history_of
 from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.tracegrad.contract import text_hash
@@ -15,7 +15,7 @@ from kitaru2tracegrad.user_files import plain
 PROMPTS_LISTED = 20
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Step:
     """One call, read. `rounds` are its reply. `prompt` is a drop where none can be read."""
 
@@ -73,7 +73,9 @@ def step_of(run: Run, call: Call, prompts: Prompts, previous: Step | None = None
     if previous and previous.call.request is call.request:
         history, prompt = previous.history, previous.prompt
     else:
-        history = _as_sent(history_of(call.request), run, rounds)
+        history = _as_sent(
+            history_of(call.request, previous.history if previous else NO_HISTORY), run, rounds
+        )
         prompt = _prompt(call, history, previous, prompts)
     least = Ending.WANTS_TOOL if rounds and rounds[-1].uses_tools else Ending.WHOLE
     ending = max([least, *(message.ending for message in call.reply)])
@@ -115,7 +117,7 @@ def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
                 and asked not in history.question_text
             ):
                 turns = [*history.turns[: count - 1], Turn(turn.question, turn.rounds[:-1])]
-                return replace(history, turns=turns, question_text=asked)
+                return history._replace(turns=turns, question_text=asked, messages=[])
     return history
 
 

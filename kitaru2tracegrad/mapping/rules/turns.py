@@ -1,8 +1,7 @@
 """The session as one conversation, from the agent's calls and the history that they carry."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 
 from kitaru2tracegrad.mapping.model import Parts, Unmappable, has_content, text_of
@@ -48,7 +47,7 @@ class Conversation:
         if not self.turns:
             self.greeting = history.opening if history.turns else []
             self.is_partial = history.is_partial
-        turns = [*earlier, Turn(last.question, list(self._sent(step, last.question)))]
+        turns = [*earlier, Turn(last.question, self._sent(step, last.question))]
         # The latest turn that is known already may have gained messages since its last call.
         for index in reversed(range(len(earlier)) if self._by_text else ()):
             if known := next(filter(None, map(self._by_text.get, earlier[index].texts)), None):
@@ -67,17 +66,20 @@ class Conversation:
             self._by_text |= dict.fromkeys(turn.texts, exchange)
         return exchange
 
-    def _sent(self, step: Step, question: Parts) -> Iterator[Round]:
+    def _sent(self, step: Step, question: Parts) -> list[Round]:
         """The request's rounds since the question, and others' replies within user messages."""
         turns, asked = step.history.turns, text_of(question)
-        yield from () if turns else step.history.opening
+        if asked == step.history.question_text or not turns:
+            return step.history.last_rounds
         places = (i for i in reversed(range(len(turns))) if asked in text_of(turns[i].question))
+        rounds: list[Round] = []
         for turn in turns[next(places, -1) :]:
             if (sent := text_of(turn.question)) != asked and not self._agent.prompt.is_user_message:
                 for text, reply in self._agent.others_replies.items():
                     if text == sent or (len(text) >= DISTINCTIVE_CHARACTERS and text in sent):
-                        yield Round(reply.said)
-            yield from turn.rounds
+                        rounds.append(Round(reply.said))
+            rounds += turn.rounds
+        return rounds
 
     def _take_reply(self, turn: Exchange, step: Step, *, is_last: bool) -> None:
         """A turn's answer is the reply that its run returned, or else its last call's.
@@ -161,10 +163,12 @@ def _history_of(step: Step, *, was_handed: bool) -> History:
     The run's input is preferred, as it has the user's words alone. The call may have examples
     before them, a template around them or the framework's messages after them.
     """
+    if not step.run.given:
+        return step.history
     history, given = step.history, history_of(step.run.given)
     questions = (text_of(turn.question) for turn in history.turns)
     was_seen = not history.turns or any(given.question_text in text for text in questions)
     # After a handoff, the input is what this agent was asked.
     if not given.turns or (was_handed and not was_seen):
-        return replace(history, is_partial=True) if given.is_partial else history
+        return history._replace(is_partial=True) if given.is_partial else history
     return given

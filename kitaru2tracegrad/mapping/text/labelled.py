@@ -21,6 +21,7 @@ LIKE_A_LABEL = re.compile(
 )
 NOT_IN_A_NAME = re.compile(r"[^\w.:/-]+")
 NAME_CHARACTERS = 64
+ROUND_BRACKETS = str.maketrans("[]", "()")
 
 Side = Literal["input", "output"]
 
@@ -67,7 +68,7 @@ def _values(renderings: Iterable[Prompt], turn: int) -> Iterator[Piece]:
     """A value that changed within the session stands once for each of its values."""
     found = {pair: each.origins for each in renderings for pair in each.values}
     for (name, value), origins in found.items():
-        label = f"prompt value {_name(name)}"
+        label = f"prompt value {name.translate(ROUND_BRACKETS)}"
         yield _piece("input", turn, label, Text(value, origins), "prompt value")
 
 

@@ -36,7 +36,8 @@ def written(
     fit = fitted(pieces, rationale) if rule in EVERY_TURN else Fitted(pieces)
     asked, said = fit.text("input"), fit.text("output")
     losses = losses | _losses(agent, turns, options)
-    if fit.is_shortened or not (fits(asked, CAPS["input"]) and fits(said, CAPS["output"])):
+    is_over = rule not in EVERY_TURN and not all(fits(fit.text(s), cap) for s, cap in CAPS.items())
+    if fit.is_shortened or is_over:
         losses[Loss.SHORTENED] = {"characters": sum(len(piece.text) for piece in pieces)}
     if sum(map(_is_whole, turns)) - fit.turns_left_out < count:
         losses[Loss.MULTI_TURN] = {"turns": count, "rule": rule}
