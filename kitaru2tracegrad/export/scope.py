@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 
 from kitaru2tracegrad.records import Evaluation, Note, Review, Scope, Session, Window
 from kitaru2tracegrad.source import cohorts
@@ -18,7 +19,7 @@ from kitaru2tracegrad.source.sessions import session_pages
 
 # Up to this many sessions, asking for their evaluations by id takes only a few requests.
 FEW_SESSIONS = 300
-# Past this many rows for each session and name, a bulk listing costs more than asking by id.
+# Past this many rows for each session, a bulk listing costs more than asking by id.
 BULK_ROWS_PER_SESSION = 2
 
 
@@ -57,17 +58,18 @@ async def contents(
     reviews = Reviews(server, keep_note)
     sessions: list[Session] = []
     all_listed = asyncio.Event()
-    bulk = None
+    bulk: dict[str, asyncio.Task[list[Evaluation] | None]] = {}
     async with asyncio.TaskGroup() as group:
         verdicts = group.create_task(reviews.verdicts(scope.agent_id))
         async for page in session_pages(server, scope):
             sessions += page
-            if names and bulk is None and len(sessions) > FEW_SESSIONS:
-                bulk = group.create_task(_in_bulk(evaluations, scope, names, sessions, all_listed))
+            if not bulk and len(sessions) > FEW_SESSIONS:
+                read = partial(_in_bulk, evaluations, scope, sessions, all_listed)
+                bulk = {name: group.create_task(read(name)) for name in names}
         all_listed.set()
-        rows = await bulk if bulk else None
-        if rows is None:
-            rows = await evaluations.of(sessions, names) if names else []
+        rows = [row for task in bulk.values() for row in await task or ()]
+        if by_id := [name for name in names if name not in bulk or bulk[name].result() is None]:
+            rows += await evaluations.of(sessions, by_id)
     members = {session.id for session in sessions}
     reviewed = [each for each in verdicts.result() if each.session_id in members]
     notes = await reviews.notes({each.session_id for each in reviewed})
@@ -78,18 +80,18 @@ async def contents(
 async def _in_bulk(
     evaluations: Evaluations,
     scope: Scope,
-    names: Sequence[str],
     sessions: Sequence[Session],
     all_listed: asyncio.Event,
+    name: str,
 ) -> list[Evaluation] | None:
-    """Read the cohort's or the agent's evaluations, newest first, while `sessions` is growing.
+    """Read the cohort's or the agent's evaluations of one name, while `sessions` is growing.
 
     Gives up with None if most rows are other sessions', as for a window long ago.
     """
     if scope.cohort:
-        pages = evaluations.pages(names, cohort_id=scope.cohort.cohort_id)
+        pages = evaluations.pages([name], cohort_id=scope.cohort.cohort_id)
     else:
-        pages = evaluations.pages(names, agent_id=scope.agent_id)
+        pages = evaluations.pages([name], agent_id=scope.agent_id)
     rows: list[Evaluation] = []
 
     def is_past_all() -> bool:
@@ -100,7 +102,7 @@ async def _in_bulk(
         return is_old and rows[-1].id < min(session.id for session in sessions)
 
     def is_wasteful() -> bool:
-        return len(rows) > BULK_ROWS_PER_SESSION * len(names) * len(sessions)
+        return len(rows) > BULK_ROWS_PER_SESSION * len(sessions)
 
     async with aclosing(pages):
         async for page in pages:

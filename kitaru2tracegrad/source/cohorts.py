@@ -7,8 +7,8 @@ from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.phrases import shell_words, suggest
 from kitaru2tracegrad.records import CohortListing, CohortVersion
 from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.client import ServerRefusal
 from kitaru2tracegrad.source.connection import Connection
+from kitaru2tracegrad.source.failures import ServerRefusal
 from kitaru2tracegrad.source.filters import where
 
 

@@ -10,8 +10,8 @@ from pydantic import AwareDatetime, FiniteFloat, StrictBool
 
 from kitaru2tracegrad.records import DataType, Evaluation, Session
 from kitaru2tracegrad.source import wire
-from kitaru2tracegrad.source.client import ServerRefusal
 from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
+from kitaru2tracegrad.source.failures import ServerRefusal
 from kitaru2tracegrad.source.filters import in_batches, side_by_side, where
 from kitaru2tracegrad.tracegrad.contract import text_hash
 

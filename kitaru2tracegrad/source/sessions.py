@@ -8,7 +8,8 @@ from kitaru2tracegrad.errors import CommandFailed, ServerError
 from kitaru2tracegrad.records import Scope, Session, Window
 from kitaru2tracegrad.source import wire
 from kitaru2tracegrad.source.cohorts import find_named
-from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, GaveUp, Paging
+from kitaru2tracegrad.source.connection import MAX_PAGE_SIZE, Connection, Paging
+from kitaru2tracegrad.source.failures import ServerRefusal
 from kitaru2tracegrad.source.filters import Condition, that, where
 from kitaru2tracegrad.source.wire import FIRST_TIME, LAST_TIME
 
@@ -35,7 +36,7 @@ async def session_pages(
             if page:
                 place = f"after session {page[-1].number} ({page[-1].id})"
             yield [row.record() for row in page]
-    except GaveUp as crash:
+    except ServerRefusal as crash:
         if crash.status == 500:  # No listing gets past a session that Kitaru cannot put into JSON.
             crash.evidence += (f"The listing, newest first, fails {place}.",)
             crash.remedy = (

@@ -71,7 +71,7 @@ def test_verdicts_and_notes_are_those_of_people_on_members(agent, proxy, read):
 
 
 @pytest.mark.both_servers
-def test_several_criteria_come_in_one_listing(agent, proxy, read):
+def test_several_criteria_come_in_a_listing_each(agent, proxy, read):
     original = agent.add_session(chat())
     for name in ("quality", "policy", "tone", "cost"):
         agent.add_score(original, name, score=0.5)
@@ -81,7 +81,7 @@ def test_several_criteria_come_in_one_listing(agent, proxy, read):
     assert sorted((row.session_id, row.name) for row in found.evaluations) == sorted(
         (member, name) for member in members for name in names
     )
-    assert len(requests(proxy, "/evaluations?filter")) == 2
+    assert len(requests(proxy, "/evaluations?filter")) == len(names)
 
 
 @pytest.mark.both_servers
