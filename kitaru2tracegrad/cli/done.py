@@ -10,7 +10,7 @@ from kitaru2tracegrad.phrases import count_of
 
 @click.command(short_help="Add a snapshot's batch to the ledger, once tracegrad has run it.")
 @click.argument("output", metavar="[DIR]", type=options.PATH, required=False)
-@options.ledger("Created if it is missing.")
+@options.ledger
 @options.config
 @options.as_json
 def done(config: Path | None, as_json: bool, **given: Any) -> None:
@@ -27,7 +27,7 @@ def done(config: Path | None, as_json: bool, **given: Any) -> None:
         config = find_settings(config)
     flags = export.with_settings(config, given)
     options.require(flags, "output", "ledger")
-    Runs.under(config.parent if config else Path()).require_no_failed_run()
+    Runs(config.parent if config else Path()).require_no_failed_run()
     with open_snapshot(Path(flags["output"])) as snapshot:
         batch = FinishedBatch.of(snapshot)
     added, in_batch = record(flags["ledger"], batch), len(batch.session_ids)

@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from kitaru2tracegrad.cli import interrupts, options, terminal
-from kitaru2tracegrad.cli.options import PATH, Name, Number
+from kitaru2tracegrad.cli.options import PATH, Number, choice, flag, switch
 from kitaru2tracegrad.cli.output import try_show_json
 from kitaru2tracegrad.errors import CommandFailed
 
@@ -14,123 +14,39 @@ if TYPE_CHECKING:
     from kitaru2tracegrad.export.job import Export
     from kitaru2tracegrad.export.progress import Progress
 
+COUNT, SHARE = click.IntRange(1, 10**9), Number(0, 1)
+# A path that stays a string, as it may also be `-` or a hash.
+TYPED_PATH = click.Path(readable=False, allow_dash=True)
+TURN_RULES = ("own", "transcript", "collapse", "last-turn", "drop")
+PROMPT_RULES = ("drop", "answering", "chosen")
+
 
 @click.command(short_help="Freeze a cohort or a window as a snapshot, or reuse the one there.")
-@click.option(
-    "--cohort",
-    type=Name(),
-    metavar="NAME[@VERSION]",
-    help="The cohort, or a cohort version's id. Default version: the latest.",
-)
-@click.option(
-    "--evaluation",
-    type=Name(),
-    multiple=True,
-    help="The evaluation that gives the scores. Repeat it for several criteria.",
-)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(readable=False, allow_dash=True),
-    metavar="DIR",
-    help="The snapshot's folder. `export -o -` prints the traces.",
-)
+@flag("--cohort NAME[@VERSION]", "The cohort, or a cohort version's id. Default: its latest.")
+@flag("--evaluation NAME", "What gives the scores. Repeat it for several criteria.", multiple=True)
+@flag("-o --output DIR", "The snapshot's folder. `export -o -` prints the traces.", TYPED_PATH)
 @options.agent
 @options.window
-@click.option(
-    "--evaluator",
-    type=Name(),
-    multiple=True,
-    metavar="[NAME=]JUDGE",
-    help="Choose one judge: NAME[@VERSION[+PARAMS]] or manual.",
-)
-@click.option(
-    "--scale",
-    type=Name(),
-    multiple=True,
-    metavar="[NAME=]SCALE",
-    help="What the scores mean, worst first: 1..5, 1..0, bad,ok,good or passed.",
-)
-@click.option(
-    "--combine",
-    type=click.Choice(["lowest", "mean"]),
-    default="lowest",
-    help="How several criteria make one score. Default: lowest.",
-)
-@click.option("--reviews/--no-reviews", help="Read people's verdicts and notes.")
-@click.option(
-    "--label-rationales/--no-label-rationales",
-    help="Put the criterion and the result before each explanation.",
-)
-@click.option(
-    "--prompt",
-    type=click.Path(readable=False),
-    metavar="HASH|FILE",
-    help="Keep only the traces of this prompt.",
-)
-@click.option(
-    "--template",
-    type=PATH,
-    metavar="FILE",
-    help="Keep only the traces whose prompt is a rendering of this template.",
-)
-@click.option(
-    "--manifest", type=PATH, metavar="FILE", help="Check a tracegrad manifest against the snapshot."
-)
-@click.option(
-    "--base-directory",
-    type=PATH,
-    metavar="DIR",
-    help="Where the manifest's template is. Default: here.",
-)
+@flag("--evaluator [NAME=]JUDGE", "The judge: NAME[@VERSION[+PARAMS]] or manual.", multiple=True)
+@flag("--scale [NAME=]SCALE", "Scores, worst first: 1..5, 1..0, bad,good or passed.", multiple=True)
+@choice("--combine", "How several criteria make one score.", "lowest", "mean")
+@switch("reviews", "Read people's verdicts and notes.")
+@switch("label-rationales", "Put the criterion and the result before each explanation.")
+@flag("--prompt HASH|FILE", "Keep only the traces of this prompt.", TYPED_PATH)
+@flag("--template FILE", "Keep only the traces whose prompt is a rendering of this template.", PATH)
+@flag("--manifest FILE", "tracegrad's manifest, which is checked against the snapshot.", PATH)
+@flag("--base-directory DIR", "Where the manifest's template is. Default: here.", PATH)
 @click.option("--refresh", is_flag=True, help="Fetch what changed and replace the snapshot.")
 @click.option("--no-cache", is_flag=True, help="Like --refresh, but fetch everything again.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    help="Select the N highest-numbered sessions.",
-)
-@click.option(
-    "--sample",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    help="Take sessions in a fixed random order until the batch has N traces.",
-)
-@options.ledger("Leave out the sessions of batches that are done.")
-@click.option(
-    "--multi-turn",
-    type=click.Choice(["own", "transcript", "collapse", "last-turn", "drop"]),
-    default="own",
-    help="What becomes of a conversation. Default: own.",
-)
-@click.option(
-    "--multi-prompt",
-    type=click.Choice(["drop", "answering", "chosen"]),
-    default="drop",
-    help="What becomes of a run that passed between prompts. Default: drop.",
-)
-@click.option("--with-tools/--no-with-tools", help="Add the agent's tool calls and their results.")
-@click.option(
-    "--min-traces",
-    type=click.IntRange(0),
-    default=1,
-    metavar="N",
-    help="The fewest traces that make a batch. Default: 1.",
-)
-@click.option(
-    "--max-drop-rate",
-    type=Number(0, 1),
-    metavar="R",
-    help="Fail if a larger share of the sessions drops.",
-)
-@click.option(
-    "--max-skew",
-    type=Number(0, 1),
-    default=0.2,
-    metavar="R",
-    help="Fail if lost rationales move the mean score by more. Default: 0.2.",
-)
+@flag("--limit N", "Select the N highest-numbered sessions.", COUNT)
+@flag("--sample N", "Take sessions in a fixed random order until the batch has N traces.", COUNT)
+@options.ledger
+@choice("--multi-turn", "What becomes of a conversation.", *TURN_RULES)
+@choice("--multi-prompt", "What becomes of a run that passed between prompts.", *PROMPT_RULES)
+@switch("with-tools", "Add the agent's tool calls and their results.")
+@flag("--min-traces N", "The fewest traces that make a batch.", click.IntRange(0), default=1)
+@flag("--max-drop-rate R", "Fail if a larger share of the sessions drops.", SHARE)
+@flag("--max-skew R", "Fail if lost rationales move the mean score by more.", SHARE, default=0.2)
 @options.server_access
 @options.config
 @click.option("--quiet", "-q", is_flag=True, help="Print no progress and no report.")

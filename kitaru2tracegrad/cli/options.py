@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ class Name(click.types.StringParamType):
 
 
 class Number(click.FloatRange):
+    """A number within a range. Click's own would let `nan` through."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)
         if not math.isfinite(number):
@@ -32,44 +35,56 @@ class Number(click.FloatRange):
         return number
 
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to stdout.")
-config = click.option(
-    "--config", type=PATH, metavar="FILE", help="The settings. Default: kitaru2tracegrad.toml."
-)
-folder = click.argument("folder", metavar="DIR", type=PATH)
-agent = click.option(
-    "--agent", type=Name(), help="The agent of a window, or of a cohort whose name is shared."
-)
+NAME, SECONDS = Name(), Number(0, 3600, min_open=True)
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def window(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command gets `since`, `until` and `tag` as typed, for `export.when.window_of`."""
-    for flag, metavar, meaning in (
-        ("--tag", "TAG", "Only sessions with this tag."),
-        ("--until", "WHEN", "Only sessions before this time."),
-        (
-            "--since",
-            "WHEN",
-            "Only sessions from this time on: 30m, 24h, 7d, or an ISO date or time.",
-        ),
-    ):
-        command = click.option(flag, type=Name(), metavar=metavar, help=meaning)(command)
-    return command
+def flag(usage: str, meaning: str, kind: Any = NAME, **more: Any) -> Decorator:
+    """Define an option that takes a value. `usage` is as the help shows it: `--limit N`."""
+    *names, metavar = usage.split()
+    return click.option(*names, type=kind, metavar=metavar, help=meaning, show_default=True, **more)
 
 
-def ledger(meaning: str) -> Callable[..., Any]:
-    return click.option(
-        "--ledger",
-        type=PATH,
-        metavar="FILE",
-        callback=lambda _, __, path: path and expanded(path),
-        help=meaning,
-    )
+def choice(name: str, meaning: str, *values: str) -> Decorator:
+    """Define an option that takes one of `values`. The first is the default."""
+    return flag(f"{name} [{'|'.join(values)}]", meaning, click.Choice(values), default=values[0])
+
+
+def switch(name: str, meaning: str) -> Decorator:
+    """Define `--name`, and `--no-name` to switch off what the settings file has switched on."""
+    return click.option(f"--{name}/--no-{name}", help=meaning)
+
+
+def together(*options: Decorator) -> Decorator:
+    """Make one decorator of several."""
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(options), command)
 
 
 def expanded(path: str | Path) -> Path:
     """The path with its home folder filled in, which a shell omits in `--ledger=~/ledger`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (never raises)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to stdout.")
+folder = click.argument("folder", metavar="DIR", type=PATH)
+config = flag("--config FILE", "The settings. Default: kitaru2tracegrad.toml.", PATH)
+agent = flag("--agent NAME", "The agent of a window, or of a cohort whose name is shared.")
+ledger = flag(
+    "--ledger FILE",
+    "The batches that tracegrad has finished, whose sessions an export leaves out.",
+    PATH,
+    callback=lambda _, __, path: path and expanded(path),
+)
+window = together(
+    flag("--since WHEN", "Only sessions from this time on: 30m, 24h, 7d, or an ISO date or time."),
+    flag("--until WHEN", "Only sessions before this time."),
+    flag("--tag TAG", "Only sessions with this tag."),
+)
+server_access = together(
+    flag("--server URL", "Kitaru's address. Default: Kitaru's own setting."),
+    flag("--request-timeout SECONDS", "How long the server may stall. Default: 30.", SECONDS),
+    flag("--jobs N", "Requests in flight. Default: 6 to 32, by distance.", click.IntRange(1, 128)),
+)
 
 
 def require(flags: dict[str, Any], *names: str) -> None:
@@ -83,23 +98,3 @@ def require(flags: dict[str, Any], *names: str) -> None:
 def require_scope(cohort: str | None, agent: str | None, since: str | None) -> None:
     if cohort is None and (agent is None or since is None):
         raise click.UsageError("Choose the sessions with --cohort, or with --agent and --since.")
-
-
-def server_access(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in (
-        click.option(
-            "--jobs",
-            type=click.IntRange(1, 128),
-            metavar="N",
-            help="Requests in flight. Default: 6 to 32, by the server's distance.",
-        ),
-        click.option(
-            "--request-timeout",
-            type=Number(0, 3600, min_open=True),
-            metavar="SECONDS",
-            help="How long the server may stay silent, or only drip. Default: 30.",
-        ),
-        click.option("--server", type=Name(), metavar="URL", help="Default: Kitaru's own setting."),
-    ):
-        command = option(command)
-    return command

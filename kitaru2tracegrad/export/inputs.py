@@ -50,8 +50,7 @@ def load_inputs(flags: Mapping[str, Any]) -> Inputs:
     loaded = UserManifest.load(manifest, base, markers) if manifest else None
     label, prompt_text = (None, None) if flags["prompt"] is None else read_prompt(flags["prompt"])
     selected = {name: flags[name] for name in Selection.model_fields}
-    selected["prompt"] = label
-    selected["template"] = parsed.hash if parsed else None
+    selected |= {"prompt": label, "template": parsed.hash if parsed else None}
     selection = Selection.from_flags(**selected)
     finished = Ledger.load(ledger) if ledger else None
     earlier = finished.templates_besides(parsed) if finished and parsed else ()

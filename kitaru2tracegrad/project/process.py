@@ -34,7 +34,7 @@ class Tracegrad:
         if not (program := shutil.which("tracegrad")):
             raise CommandFailed(TracegradError.TRACEGRAD_NOT_FOUND, "tracegrad is not on PATH")
         root = given.project_root or home
-        self.runs = Runs.under(root)
+        self.runs = Runs(root)
         self.is_estimate = bool(given.estimate)
         self._program, self._home = Path(program).absolute(), home
         self._places = ("--project-root", root.absolute(), "--base-directory", base.absolute())

@@ -5,7 +5,6 @@ The notes lie beside the run ids that they speak of, so that both are copied or 
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import orjson
@@ -30,23 +29,23 @@ class Pending(BaseModel):
 
 
 class Notes(BaseModel):
-    """`set_aside` has, by run id, the sessions that a run may have read and the ledger lacks."""
+    """What `run` remembers between nights, beside the ledger."""
 
+    # The finished runs that are accounted for. The user has started any other by hand.
     known_runs: set[str] = set()
+    # By run id, the sessions that a run may have read and that the ledger lacks.
     set_aside: dict[str, set[str]] = {}
     pending: Pending | None = None
 
 
-@dataclass(frozen=True)
 class Runs:
-    state: Path
+    """The runs under a project root. tracegrad also takes `.tracegrad` itself for the root."""
 
-    @classmethod
-    def under(cls, project_root: Path) -> "Runs":
-        """tracegrad also takes the folder itself for its project root."""
-        return cls(project_root if project_root.name == STATE else project_root / STATE)
+    def __init__(self, root: Path) -> None:
+        self.state = root if root.name == STATE else root / STATE
 
     def finished(self) -> set[str]:
+        """The ids of the runs that have a proposal."""
         return {path.parent.name for path in self.state.glob("runs/*/proposal.json")}
 
     def next_id(self) -> str:

@@ -4,11 +4,11 @@ A key is a flag's name. The flag's own click option checks the value and gives t
 this module knows little about any one setting. Paths in the file are relative to the file.
 """
 
-import json
 import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,11 @@ from kitaru2tracegrad.phrases import PROGRAM, suggest
 from kitaru2tracegrad.prompts.labels import HASH_PREFIX
 from kitaru2tracegrad.snapshot.format import Fingerprint
 from kitaru2tracegrad.source.access import public_url
+from kitaru2tracegrad.tracegrad.manifest import toml_value
 from kitaru2tracegrad.user_files import read_text
 
 SETTINGS = Path(f"{PROGRAM}.toml")
 MANIFEST = Path("manifest.json")
-LEDGER = Path("ledger.jsonl")
 FROM_COHORT_TO_WINDOW = (
     "Nothing grows a cohort. To study each night's new sessions, replace `cohort` in "
     f'{SETTINGS} with `agent = "NAME"` and `since = "7d"`. `{PROGRAM} list` has the name.'
@@ -101,28 +101,25 @@ def settings_text(
     """The file for a nightly job that goes on from this snapshot."""
     flags = made.request.to_flags(made.score_rule) | {"prompt": None, "template": None}
     flags["template" if is_template else "prompt"] = prompt_file
-    flags |= {"manifest": MANIFEST, "ledger": LEDGER, "output": folder}
+    flags |= {"manifest": MANIFEST, "ledger": "ledger.jsonl", "output": folder}
     if not _is_default_server(made.server.url):
         flags["server"] = made.server.url
     lines = [f"# Settings for `{PROGRAM} run`, `export` and `done`. A flag overrides its key."]
     for key, option in options.items():
         value = flags.get(key.replace("-", "_"))
+        if isinstance(value, list) and len(value) == 1:
+            [value] = value
         if value and value != option.default:
-            lines += ["", f"# {option.help}", f"{key} = {_in_toml(value)}"]
+            lines += ["", f"# {option.help}", f"{key} = {toml_value(value)}"]
         elif key in SUGGESTED:
             lines += ["", f"# {option.help}", f"# {key} = {SUGGESTED[key]}"]
     return "\n".join([*lines, ""])
 
 
 def _is_default_server(url: str) -> bool:
-    try:
-        return public_url(os.environ.get("KITARU_API_URL", "")) == url
-    except CommandFailed:
-        return False
+    """Whether Kitaru's own setting names this server. Finding out imports its slow client."""
+    from kitaru2tracegrad.source.login import default_url
 
-
-def _in_toml(value: object) -> str:
-    """Write a value as JSON, which is also TOML once the character DEL is escaped."""
-    if isinstance(value, list) and len(value) == 1:
-        [value] = value
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
+    with suppress(CommandFailed):
+        return public_url(default_url()) == url
+    return False

@@ -2,14 +2,14 @@
 
 import codecs
 import os
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from kitaru2tracegrad.errors import CommandFailed, LocalError, UserError, writing_to
 from kitaru2tracegrad.phrases import first_problem
@@ -35,21 +35,23 @@ class FinishedBatch(Strict):
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "FinishedBatch":
+        """The line for a snapshot's batch."""
         made, prompt_hash = snapshot.fingerprint, snapshot.batch_prompt_hash or ""
+        has_template = prompt_hash and made.request.template
         return cls(
             version=1,
             evaluation=made.evaluation_name,
             judge_fingerprint=made.judge_fingerprint,
             prompt_hash=prompt_hash,
-            template=snapshot.prompt(prompt_hash)
-            if prompt_hash and made.request.template
-            else None,
+            template=snapshot.prompt(prompt_hash) if has_template else None,
             session_ids=snapshot.batch_ids,
         )
 
 
 @dataclass(frozen=True)
 class Ledger:
+    """The sessions and templates of all finished batches. `latest` names the judge."""
+
     path: Path
     exists: bool
     session_ids: Set[str]
@@ -62,17 +64,25 @@ class Ledger:
 
     @classmethod
     def parse(cls, path: Path, content: bytes) -> "Ledger":
-        """Only the last batch is kept: to collect garbage among many takes longer than parsing."""
+        """Read a ledger's bytes. Of its batches only the last is kept, which is much faster."""
         session_ids: set[str] = set()
         templates: set[str] = set()
         batch = None
-        for batch in _batches(path, content):
+        for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+            if not line.strip():
+                continue
+            try:
+                batch = FinishedBatch.model_validate_json(line)
+            except ValidationError as error:
+                place = f"{path}, line {number}"
+                raise _unreadable(place, line, content, first_problem(error)) from None
             session_ids.update(batch.session_ids)
             if batch.template:
                 templates.add(batch.template)
         return cls(path, path.exists(), session_ids, templates, batch)
 
     def templates_besides(self, current: Template) -> tuple[Template, ...]:
+        """The templates of earlier batches, whose sessions must not pass for the current one's."""
         parsed = (Template.parse(text) for text in sorted(self.templates))
         return tuple(template for template in parsed if template.hash != current.hash)
 
@@ -125,37 +135,19 @@ def _read(path: Path) -> bytes:
     raise CommandFailed(LocalError.LEDGER_CORRUPT, message, remedy=remedy)
 
 
-def _batches(path: Path, content: bytes) -> Iterator[FinishedBatch]:
-    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
-    validate = TypeAdapter(FinishedBatch).validator.validate_json
-    for index, line in enumerate(lines):
-        try:
-            if line.strip():
-                yield validate(line)
-        except ValidationError as error:
-            raise _unreadable(path, lines, index, first_problem(error)) from None
-
-
-def _unreadable(path: Path, lines: list[bytes], index: int, problem: str) -> CommandFailed:
-    place = f"{path}, line {index + 1}"
+def _unreadable(place: str, line: bytes, content: bytes, problem: str) -> CommandFailed:
+    """Tell a newer release's line, and another kind of file, from a line that is damaged."""
     with suppress(orjson.JSONDecodeError):
-        match orjson.loads(lines[index]):
+        match orjson.loads(line):
             case {"version": int(version)} if version > 1:
                 message = f"{place} has version {version}, which this release does not know"
                 return CommandFailed(LocalError.LEDGER_UNSUPPORTED, message)
-    if any(map(_is_batch, lines)):
-        return CommandFailed(
-            LocalError.LEDGER_CORRUPT, f"{place} is not a finished batch:", problem
-        )
-    message = f"{path} is not a ledger: none of its lines is a finished batch"
-    remedy = "Give `--ledger` the file that `done` wrote, a copy of that, or a new path."
+    if b'"session_ids"' in content:
+        message = f"{place} is not a finished batch:"
+        return CommandFailed(LocalError.LEDGER_CORRUPT, message, problem)
+    message = f"{place} is not a finished batch, nor is any other: the file is not a ledger"
+    remedy = "Give `--ledger` the file that `run` or `done` wrote, or a new path."
     return CommandFailed(LocalError.LEDGER_CORRUPT, message, remedy=remedy)
-
-
-def _is_batch(line: bytes) -> bool:
-    with suppress(ValidationError):
-        return bool(FinishedBatch.model_validate_json(line))
-    return False
 
 
 def replace_file(path: Path, content: bytes) -> None:

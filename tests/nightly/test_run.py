@@ -3,12 +3,28 @@
 import os
 import shutil
 import signal
+import tomllib
 
 import pytest
 
 from tests.harness import tracegrad
 from tests.harness.cli import ingest, traces_in
+from tests.harness.sessions import chat
 from tests.nightly.job import EDITED, TEMPLATE
+
+
+def test_the_quick_start_needs_no_flag_twice(cli, agent, judged):
+    """The scores lie off the scale, so the verdicts count, and the settings must say so."""
+    cli = cli.but(PATH=tracegrad.install(cli.cwd / "bin", cli.environment["PATH"]))
+    first = {judged(chat(), score=stars, passed=stars > 3) for stars in (2, 4, 5)}
+    cli.run("export", "--agent", agent.name, "--since", "7d", "--evaluation", "quality", "-o", "s")
+    cli.run("init", "s")
+    settings = tomllib.loads((cli.cwd / "kitaru2tracegrad.toml").read_text())
+    assert settings["scale"] == "passed" and "server" not in settings
+    cli.run("run")
+    second = {judged(chat(), score=1, passed=False)}
+    assert "failures: 1/3 -> 1/1" in cli.run("run").stdout
+    assert tracegrad.finished(cli.cwd) == {"run-0001": first, "run-0002": second}
 
 
 def test_a_kill_at_any_change_after_the_export_loses_and_repeats_nothing(job):
