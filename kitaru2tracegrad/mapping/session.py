@@ -8,7 +8,7 @@ import orjson
 from kitaru2tracegrad.mapping.graph import Graph
 from kitaru2tracegrad.mapping.model import Kind, Run, Unmappable
 from kitaru2tracegrad.mapping.options import TextOptions
-from kitaru2tracegrad.mapping.producers import ADAPTERS, is_imported, producer_of, runs_by_selectors
+from kitaru2tracegrad.mapping.producers import ADAPTERS, producer_of, runs_by_selectors
 from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.mapping.rules.agent import agent_of
 from kitaru2tracegrad.mapping.text.trace import written
@@ -62,7 +62,7 @@ def _runs(session: Session, graph: Graph) -> tuple[list[Run], bool]:
     producer = producer_of(session)
     runs = producer(graph) if producer else []
     # Someone's own importer may name the framework that it saw, and write other payloads.
-    is_guess = is_imported(session) and producer in ADAPTERS.values()
+    is_guess = session.is_imported and producer in ADAPTERS.values()
     if by_selectors := bool(not producer or (is_guess and not _has_known_reply(runs))):
         runs = runs_by_selectors(session, graph)
     return runs, by_selectors

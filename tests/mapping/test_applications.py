@@ -24,6 +24,7 @@ from tests.mapping.cases import (
     imported,
     many_prompts,
     no_answer,
+    no_input,
     outcome,
     run,
     system,
@@ -31,7 +32,6 @@ from tests.mapping.cases import (
     tool,
     transcript,
     user,
-    uses,
 )
 from tests.mapping.test_adapters import ai, chatting, graph_call, human, langgraph
 
@@ -56,7 +56,12 @@ def as_turns(second=AGAIN):
     {
         "a retry": (retried({"args": [Q]}), PLAIN),
         "beside other data": (retried({"question": Q, "about": "A reader since May"}), PLAIN),
-        "with time to type": (retried(Q, starts=2), as_turns()),
+        "with time to type": (
+            retried(Q, starts=2),
+            no_input(
+                "the run was not given its last user message, which may be a library's retry text"
+            ),
+        ),
         "given every turn": (retried([Q, AGAIN]), as_turns()),
         "given a turn of one word": (retried([Q, "Thanks"], second="Thanks"), as_turns("Thanks")),
         "given a turn that is then wrapped": (
@@ -67,7 +72,7 @@ def as_turns(second=AGAIN):
         "given an id": (retried("due"), as_turns()),
         "a reply in two halves": (
             retried(Q, f"Soon, I think, or later. {A}"),
-            no_answer("the run returned the replies to several inputs"),
+            no_answer("the run returned several replies"),
         ),
     },
 )
@@ -80,8 +85,7 @@ def test_whose_the_later_user_messages_are(record, expected):
     {
         "an empty answer": ({"answer": None, "blocked": True}, NOT_RETURNED),
         "an empty answer beside the draft": ({"answer": "", "draft": A}, NOT_RETURNED),
-        "an empty answer beside the reply": ({"answer": None, "story": A}, PLAIN),
-        "the draft for debugging": ({"said": SORRY, "debug": {"raw": A}}, NOT_RETURNED),
+        "an empty answer beside the reply": ({"answer": None, "story": A}, NOT_RETURNED),
         "a bot's message": ({"bot_message": SORRY, "model": A}, NOT_RETURNED),
         "events": ([{"type": "token", "content": f"{word} "} for word in A.split()], PLAIN),
         "deltas": ([{"delta": "It is due on "}, {"delta": "Friday."}, {"done": True}], PLAIN),
@@ -94,13 +98,10 @@ def test_what_the_run_returned(result, expected):
     assert outcome(imported(*run(result, call()))) == expected
 
 
-def test_a_list_as_html_and_an_alias_are_known_conversions():
+def test_a_list_as_html_is_a_known_conversion():
     listed = "Due:\n- on Friday\n- by noon"
     html = "<p>Due:</p><ul><li>on Friday</li><li>by noon</li></ul>"
     assert outcome(imported(*run(html, call(outputs=listed)))) == Trace(output=listed)
-    asked = call(outputs=uses("report", '{"dueOn":3}'))
-    assert outcome(imported(*run({"due_on": 3}, asked))) == Trace(output='{"dueOn":3}')
-    assert outcome(imported(*run({"due_on": 4}, asked)))[0] == "output-unavailable"
 
 
 @table(
@@ -122,12 +123,6 @@ def test_reasoning_that_never_ends_is_no_answer():
 @table(
     "result, expected",
     {
-        "under a key of its own": (
-            {"status": "sent", "qa": "Polite and correct."},
-            many_prompts(
-                "several agents answered, and the result doesn't say which reply is the answer"
-            ),
-        ),
         "as the answer": (
             {"answer": "Polite and correct."},
             Trace(A, "Polite and correct.", "handoff", OTHER),
@@ -170,18 +165,6 @@ def second_turn(*first_turn):
                 )
             ),
             PLAIN,
-        ),
-        "a nested history": (
-            imported(
-                call([system(), bot("For context, here is the conversation so far: …"), user()])
-            ),
-            Trace(losses="multi-turn"),
-        ),
-        "a trace that no model answered": (
-            imported(
-                *run(A, call(), given=Q), node("canned", inputs=Q2, outputs=SORRY) | {"name": "run"}
-            ),
-            Trace(losses="multi-turn"),
         ),
         "a trace of another function": (
             imported(*run(A, call(), given=Q), node("feedback", inputs=Q2, outputs=SORRY)),

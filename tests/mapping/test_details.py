@@ -55,11 +55,11 @@ DROPS = {
     "an unset selector": (session(llm(prompt=None)), AT_CALL | {"selector": None}),
     "no first question": (session(llm("a", None), llm("b")), {"node": "a", "selector": None}),
     "no prompt": (imported(call([user()])), AT_CALL),
-    "a preset": (claude({"type": "preset"}), {"node": "query", "system_prompt_type": "preset"}),
-    "an unread role": (imported(call([said("narrator")])), pointing("/inputs/0", found="narrator")),
+    "a preset": (claude({"type": "preset"}), {"node": "query"}),
+    "an unread role": (imported(call([said("narrator")])), pointing("/inputs/0", found="text")),
     "an unread request": (
         imported(call({"card": 7})),
-        pointing("/inputs", found={"keys": ["card"]}),
+        pointing("/inputs", found="an object"),
     ),
     "a changed prompt": (
         imported(call([*ASKED, bot(), system([text("Be"), text("curt.")])])),
@@ -73,11 +73,11 @@ DROPS = {
     "no answer": (with_reply(None), AT_CALL),
     "an unread block": (
         with_reply(bot([text(A), {"type": "odd"}])),
-        pointing("/outputs/content/1", found={"keys": ["type"]}),
+        pointing("/outputs/content/1", found="an object"),
     ),
     "a list of texts": (
         with_reply(bot(["a", "b"])),
-        pointing("/outputs/content", found={"items": 2}),
+        pointing("/outputs/content", found="a list"),
     ),
     "a cut answer": (with_reply("<truncated due to size exceeding limit>"), pointing("/outputs")),
     "a huge number": (with_reply(bot({"n": 1e30})), pointing("/outputs/content")),

@@ -61,7 +61,7 @@ SESSIONS = {
         Trace(losses="tools-left-out handoff"),
     ),
     "a closing side call": (run(A, call(), TITLE), HANDED),
-    "a title beside the answer": (run({"title": "A due date", "body": A}, call(), TITLE), HANDED),
+    "a title beside the answer": (run({"title": "A due date", "answer": A}, call(), TITLE), HANDED),
     "a title beside the answer and its footer": (
         run({"heading": "A due date", "body": f"{A} Bye!"}, call(), TITLE),
         BOTH,

@@ -18,6 +18,7 @@ from tests.mapping.cases import (
     Trace,
     bot,
     call,
+    during,
     gave,
     imported,
     outcome,
@@ -145,17 +146,19 @@ CHATS = {
         [call(ASKED, uses(), "first"), call([gave()], A, "second"), call(ASKED, A)],
         AFTER_TOOLS,
     ),
-    "an observation": (
-        [call(ASKED, ACTION, "first"), tool(), call([*ASKED, bot(ACTION), user(OBSERVATION)])],
+    "a result that the application sends as a user's message": (
+        run(
+            A,
+            call(ASKED, ACTION, "first", **during(1, 2)),
+            tool(**during(2, 2)),
+            call([*ASKED, bot(ACTION), user(OBSERVATION)], **during(2, 3)),
+            given=Q,
+        ),
         AFTER_TOOLS,
     ),
-    "a user's observation": (
-        [call([*ASKED, bot(), user(OBSERVATION)], A2)],
-        transcript((Q, A), (OBSERVATION, A2)),
-    ),
-    "a user's reply to an action": (
-        [call([*ASKED, bot(ACTION), user(Q2)], A2)],
-        transcript((Q, ACTION), (Q2, A2)),
+    "a user's own observation": (
+        [call([*ASKED, bot(ACTION), user(OBSERVATION)], A2)],
+        transcript((Q, ACTION), (OBSERVATION, A2)),
     ),
     "a new question while a tool is open": (
         [call(ASKED, uses(), "first"), call([system(), user(Q2)], A2)],

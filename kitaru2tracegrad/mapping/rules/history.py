@@ -1,15 +1,14 @@
 """Messages as turns and rounds, whether they are a call's request or its reply."""
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kitaru2tracegrad.mapping.formats.pydantic_ai import ANSWER_TAKEN
+from kitaru2tracegrad.mapping.formats.reasoning import without_reasoning
 from kitaru2tracegrad.mapping.model import Kind, Messages, Part, Parts, Role, has_content, text_of
 
 # What pydantic-ai and LangChain answer a tool call with, where its arguments were the answer.
 ANSWER_RECEIPTS = (ANSWER_TAKEN, "Returning structured response:")
-THOUGHTS = re.compile(r"\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 
 
 @dataclass(slots=True, eq=False)
@@ -40,7 +39,7 @@ class Round:
 
     @property
     def answer(self) -> list[list[Part]]:
-        """Text before a tool is a remark, and an output tool's arguments are the answer."""
+        """Its text if it calls no tool, or else the arguments of a tool that takes the answer."""
         for result in self.results:
             if isinstance(result.value, str) and result.value.startswith(ANSWER_RECEIPTS):
                 calls = (call for call in self.tool_calls if call.call_id == result.call_id)
@@ -103,16 +102,19 @@ def history_of(messages: Messages, earlier: History = NO_HISTORY) -> History:
     rounds = turns[-1].rounds if turns else opening
     instructions, is_partial = earlier.instructions, earlier.is_partial
     for role, parts, _, author in messages[known:]:
-        if role is Role.USER and rounds and _is_observation(parts, rounds[-1]):
-            rounds[-1].results += (part._replace(kind=Kind.TOOL_RESULT) for part in parts)
-        elif role is Role.USER:
+        if role is Role.USER:
             asked = [part for part in parts if part.kind is not Kind.TOOL_RESULT]
             if len(asked) < len(parts):
                 _add(rounds, [p for p in parts if p.kind is Kind.TOOL_RESULT], instructions)
-            if turns and not rounds and asked and all(part.kind is Kind.MEDIA for part in asked):
-                turns[-1].question += asked
-            elif turns and not rounds and text_of(asked) == text_of(turns[-1].question) != "":
-                continue  # The same words twice, with no reply between, are one question.
+            words = [part.value for part in asked if part.kind is not Kind.MEDIA]
+            # An attachment, or the same words again with no reply between, is no new question.
+            if (
+                turns
+                and not rounds
+                and asked
+                and words in ([], [p.value for p in turns[-1].question])
+            ):
+                turns[-1].question += (part for part in asked if part.kind is Kind.MEDIA)
             elif has_content(asked) or not (rounds and rounds[-1].uses_tools):
                 turns.append(Turn(asked))
                 rounds = turns[-1].rounds
@@ -138,15 +140,10 @@ def as_answer(tool_call: Part) -> Part:
     return tool_call._replace(kind=Kind.TEXT if isinstance(tool_call.value, str) else Kind.JSON)
 
 
-def _is_observation(parts: Parts, latest: Round) -> bool:
-    """A ReAct agent calls tools in its text, and gets their results as a user's message."""
-    return text_of(parts).startswith("Observation:") and "Action:" in latest.text
-
-
 def _add(
     rounds: list[Round], parts: Parts, instructions: Parts | None, author: str | None = None
 ) -> None:
-    """A round is over once its tools have run, whether the agent ran them or the provider."""
+    """Add one message's parts to the latest round, or to a new one if that is over."""
     message: list[Part] = []
     for part in parts:
         if part.kind is Kind.TEXT and not part.value:
@@ -161,17 +158,12 @@ def _add(
         else:
             if not message:
                 rounds[-1].said.append(message)
-            message.append(_without_thoughts(part))
-
-
-def _without_thoughts(part: Part) -> Part:
-    """Open-weight models write their reasoning into the text."""
-    if part.kind is Kind.TEXT and (thoughts := THOUGHTS.match(part.value)):
-        return part._replace(value=part.value[thoughts.end() :])
-    return part
+            is_text = part.kind is Kind.TEXT
+            message.append(part._replace(value=without_reasoning(part.value)) if is_text else part)
 
 
 def _is_over(latest: Round, author: str | None) -> bool:
+    """A round ends with a change of author, or once the agent or the provider has run its tools."""
     if latest.author != author and not latest.tool_calls:
         return True
     calls = latest.tool_calls
