@@ -81,7 +81,7 @@ def test_several_criteria_come_in_a_listing_each(agent, proxy, read):
     assert sorted((row.session_id, row.name) for row in found.evaluations) == sorted(
         (member, name) for member in members for name in names
     )
-    assert len(requests(proxy, "/evaluations?filter")) == len(names)
+    assert len(requests(proxy, "/evaluations?filter")) == 2 * len(names)  # Each is confirmed.
 
 
 @pytest.mark.both_servers

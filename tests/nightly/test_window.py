@@ -20,7 +20,8 @@ def ids_in(folder):
 
 
 def evaluation_requests(proxy):
-    return [path for path in proxy.paths if "/evaluations?filter" in path]
+    """Those for whole pages, without the short ones that confirm a listing's end."""
+    return [path for path in proxy.paths if "/evaluations?" in path and "size=1000" in path]
 
 
 @pytest.mark.parametrize(
