@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from kitaru2tracegrad.prompts.tokens import Token, name_of
 
@@ -66,10 +66,15 @@ class Step:
     stops: list[re.Pattern[str]] = field(default_factory=list)
 
 
-class Edge(NamedTuple):
-    """The way to the next step. `marks` are the branches and rounds that are entered on the way."""
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """The way to a next step. `fixed` is that step's text, or empty if it is no fixed text.
+
+    `marks` are the branches and rounds that are entered on the way.
+    """
 
     target: Step
+    fixed: str
     space: Space
     whitespace: re.Pattern[str]
     marks: tuple[Step, ...]
@@ -91,7 +96,7 @@ def graph_of(tokens: Iterable[Token], *, has_logic: bool) -> list[Step]:
     uses = Counter(step.expression for step in steps)
     before = ""
     for step in steps:
-        step.edges = sorted(_edges(step), key=lambda edge: -_fixed_length(edge.target))
+        step.edges = sorted(_edges(step), key=lambda edge: -len(edge.fixed))
         if step.kind == "text":
             before = step.text
         elif step.kind == "value":
@@ -202,7 +207,8 @@ def _edges(step: Step) -> Iterator[Edge]:
             if step.index == 0 or target.kind == "end":  # A prompt is stripped.
                 space = Space.NONE
             marks = tuple(tag for tag in tags if tag.text)
-            yield Edge(target, space, _whitespace(target, space, bool(tags)), marks)
+            fixed = target.text if target.kind == "text" else ""
+            yield Edge(target, fixed, space, _whitespace(target, space, bool(tags)), marks)
 
 
 def _whitespace(target: Step, space: Space, past_tag: bool) -> re.Pattern[str]:
@@ -218,15 +224,14 @@ def _stops(step: Step) -> list[re.Pattern[str]]:
     Two kinds of edge fit almost anywhere, so they get a second search, for when the first fails:
     one that leaps over optional text to another value, and a round that has no separator.
     """
-    first_text = min((e.target.index for e in step.edges if e.target.kind == "text"), default=None)
+    first_text = min((e.target.index for e in step.edges if e.fixed), default=None)
     searches: tuple[list[str], list[str]] = [], []
-    for target, space, _, _ in step.edges:
+    for edge in step.edges:
+        target, fixed, space = edge.target, edge.fixed, edge.space
         leaps = first_text is not None and first_text < target.index and not target.loop
         repeats = target.index <= step.index and not space
-        follows = {"text": re.escape(target.text[:STOP_CHARACTERS]), "end": r"\n\n\Z"}.get(
-            target.kind, ""
-        )
-        start = space.pattern + r"\s{0,200}+" if space and target.kind == "text" else space.pattern
+        follows = r"\n\n\Z" if target.kind == "end" else re.escape(fixed[:STOP_CHARACTERS])
+        start = space.pattern + r"\s{0,200}+" if space and fixed else space.pattern
         searches[target.kind == "value" and (leaps or repeats)].append(start + follows)
     return [re.compile("|".join(dict.fromkeys(each))) for each in searches if each]
 
@@ -234,8 +239,4 @@ def _stops(step: Step) -> list[re.Pattern[str]]:
 def _ends_block(before: str, step: Step, edge: Edge) -> bool:
     """Whether a placeholder ends its line, or stands between tags or quotes."""
     ends_line = edge.target.line > step.line or edge.space >= Space.LINE_BREAK
-    return ends_line or (edge.target.kind == "text" and is_enclosed(before, edge.target.text))
-
-
-def _fixed_length(step: Step) -> int:
-    return len(step.text) if step.kind == "text" else 0
+    return ends_line or is_enclosed(before, edge.fixed)

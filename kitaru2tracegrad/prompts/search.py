@@ -9,6 +9,7 @@ comes near. So its time is linear, even on a prompt that is built to be slow.
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from kitaru2tracegrad.prompts.graph import STOP_CHARACTERS, Edge, Step
@@ -16,7 +17,7 @@ from kitaru2tracegrad.prompts.graph import STOP_CHARACTERS, Edge, Step
 # Effort is counted in edges tried. To read this many characters costs as much as one.
 BASE_EFFORT = 20_000
 CHARACTERS_PER_EDGE = 128
-_NO_SPACE = re.compile(r"\S")
+_ANY_SPACE = re.compile(r"\s*+")
 _REST_OF_LINE = re.compile(r"\s*+[^\n]*+\s*+")
 
 # The values so far of the placeholders that are used twice.
@@ -39,28 +40,29 @@ class Search:
         self.text = prompt + "\n\n"
         self._effort = BASE_EFFORT + len(prompt)
         self._tried: dict[tuple[Step, int, Known], None] = {}
-        self._stops_tried: set[tuple[object, ...]] = set()
+        self._ends_tried: set[tuple[object, ...]] = set()
 
-    def path(self) -> list[Move] | None:
-        """The moves from the start to the end, or None if the prompt is no rendering."""
+    def path(self) -> list[tuple[Edge, int, int]] | None:
+        """Each step as the edge to it, its start and its end, or None if there is no path."""
         path: list[Move] = []
-        choices = [self._moves(self._start, 0, ())]
+        choices, tried = [self._moves(self._start, 0, ())], self._tried
         while choices and self._effort > 0:
-            if (move := next(choices[-1], None)) is None:
+            for move in choices[-1]:
+                step, start, known = move[1].target, move[2], move[3]
+                if (state := (step, start, known)) not in tried:
+                    tried[state] = None
+                    path.append(move)
+                    if step.kind == "end" and start == len(self.text):
+                        return [(a[1], a[2], b[0]) for a, b in pairwise([*path, move])]
+                    choices.append(self._moves(step, start, known))
+                    break
+            else:
                 del choices[-1], path[-1:]
-                continue
-            _, (step, _, _, _), start, known = move
-            if (state := (step, start, known)) not in self._tried:
-                self._tried[state] = None
-                path.append(move)
-                if step.kind == "end":
-                    return path
-                choices.append(self._moves(step, start, known))
         return None
 
     def miss(self) -> Miss:
         """After a search that failed: the first fixed text that the prompt does not have."""
-        reached = [(self._start, 0, ()), *self._tried]
+        reached = [(self._start, 0, ()), *(state for state in self._tried if state[0].edges)]
         step, start, _ = max(reached, key=lambda state: state[0].index)
         if step.kind == "text":
             start += len(step.text)
@@ -86,65 +88,50 @@ class Search:
         length = bisect_left(range(len(fixed) + 1), True, key=lambda n: find(n) < 0) - 1
         return length, find(length)
 
-    def _moves(self, step: Step, start: int, known: Known) -> Iterator[Move]:
-        if step.kind == "value":
-            return self._moves_after_value(step, start, known)
-        return self._moves_from(step, start + len(step.text), known)
-
-    def _moves_from(self, step: Step, end: int, known: Known) -> Iterator[Move]:
-        self._effort -= len(step.edges)
-        for edge in step.edges:
-            if gap := edge.whitespace.match(self.text, end):
-                self._effort -= ((start := gap.end()) - end) // CHARACTERS_PER_EDGE
-                if self._starts_at(edge.target, start):
-                    yield end, edge, start, known
-
-    def _moves_after_value(self, step: Step, start: int, known: Known) -> Iterator[Move]:
-        for end in self._ends(step, start, known):
-            if (now_known := self._with_value(step, start, end, known)) is not None:
-                yield from self._moves_from(step, end, now_known)
-        # An empty value has no whitespace of its own on both sides, so none is asked for.
-        if (now_known := self._with_value(step, start, start, known)) is not None:
-            after = self._past_space(start)
-            self._effort -= len(step.edges)
+    def _moves(self, step: Step, start: int, before: Known) -> Iterator[Move]:
+        """Each way to end a step that starts at `start`, and to start the next."""
+        text = self.text
+        ends = self._ends(step, start, before) if step.stops else [start + len(step.text)]
+        for end in ends:
+            known = self._with_value(step, start, end, before) if step.expression else before
+            if known is None:
+                continue
             for edge in step.edges:
-                if self._starts_at(edge.target, after):
-                    yield start, edge, after, now_known
+                # An empty value shares the whitespace before it, so none is asked for after it.
+                space = edge.whitespace.match(text, end)
+                if space is None and end == start:
+                    space = _ANY_SPACE.match(text, end)
+                after = space.end() if space else end
+                self._effort -= 1 + (after - end) // CHARACTERS_PER_EDGE
+                if space and text.startswith(edge.fixed, after):
+                    yield end, edge, after, known
 
     def _ends(self, step: Step, start: int, known: Known) -> Iterator[int]:
         """The places where a value may end, but for those that an earlier visit has offered."""
-        limit = reach = len(self.text)
-        if not step.spans_lines and (line := _REST_OF_LINE.match(self.text, start)):
-            limit, reach = line.end(), line.end() + STOP_CHARACTERS
+        text, tried = self.text, self._ends_tried
+        limit = len(text)
+        if not step.spans_lines and (line := _REST_OF_LINE.match(text, start)):
+            limit = line.end()
             self._effort -= (limit - start) // CHARACTERS_PER_EDGE
-        for stop in step.stops:
+        for number, stop in enumerate(step.stops):
             position = start
             while position <= limit and self._effort > 0:
-                found = stop.search(self.text, position, reach)
-                end = found.start() if found else reach
-                self._effort -= 1 + (end - position) // CHARACTERS_PER_EDGE
-                state = (step, stop, end, limit, known, step.expression and start)
-                if not found or end > limit or state in self._stops_tried:
+                found = stop.search(text, position, limit + STOP_CHARACTERS)
+                end = found.start() if found else limit + 1
+                self._effort -= (end - position) // CHARACTERS_PER_EDGE
+                state = (step, number, end, limit, known, step.expression and start)
+                if end > limit or state in tried:
                     break
-                self._stops_tried.add(state)
+                tried.add(state)
                 yield end
                 position = end + 1
+        yield start
 
     def _with_value(self, step: Step, start: int, end: int, known: Known) -> Known | None:
         """Adds the value of a placeholder that is used twice, or gives None if it had another."""
-        if not step.expression:
-            return known
-        self._effort -= (end - start) // CHARACTERS_PER_EDGE
+        self._effort -= 1 + (end - start) // CHARACTERS_PER_EDGE
         values, value = dict(known), self.text[start:end].strip()
         return tuple(values.items()) if values.setdefault(step.expression, value) == value else None
 
-    def _starts_at(self, step: Step, position: int) -> bool:
-        if step.kind == "text":
-            return self.text.startswith(step.text, position)
-        return step.kind == "value" or position == len(self.text)
-
     def _past_space(self, position: int) -> int:
-        found = _NO_SPACE.search(self.text, position)
-        end = found.start() if found else len(self.text)
-        self._effort -= (end - position) // CHARACTERS_PER_EDGE
-        return end
+        return len(self.text) - len(self.text[position:].lstrip())

@@ -4,16 +4,14 @@ The file becomes tokens (`tokens`, or `jinja` if it has logic), the tokens a gra
 prompt matches if a path through the graph spells it (`search`). The template is never run.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from kitaru2tracegrad.prompts import tokens
 from kitaru2tracegrad.prompts.graph import Edge, Step, graph_of
-from kitaru2tracegrad.prompts.search import Miss, Move, Search
+from kitaru2tracegrad.prompts.search import Miss, Search
 from kitaru2tracegrad.prompts.tokens import Token, invalid
 from kitaru2tracegrad.tracegrad.contract import text_hash
 from kitaru2tracegrad.user_files import plain
@@ -27,13 +25,10 @@ Values = tuple[tuple[str, str], ...]
 
 
 class _Rendering(NamedTuple):
-    text: str
-    path: list[Move]
+    """A prompt that matches. `path` has each step as the edge to it, its start and its end."""
 
-    def pieces(self) -> Iterator[tuple[Edge, int, int]]:
-        """Each step of the path, as the edge that leads to it, its start and its end."""
-        for (_, edge, start, _), (end, _, _, _) in pairwise([*self.path, self.path[-1]]):
-            yield edge, start, end
+    text: str
+    path: list[tuple[Edge, int, int]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,7 @@ class Template:
         """
         if (rendering := self._rendering(prompt)) is None:
             return None
-        if any(self._swallows_line_of(each, rendering) for each in earlier):
+        if earlier and self._swallows_a_line(rendering, tuple(earlier)):
             return None
         return tuple(dict.fromkeys(_values(rendering)))
 
@@ -104,20 +99,18 @@ class Template:
                 return _Rendering(search.text, path)
         return None
 
-    def _swallows_line_of(self, earlier: "Template", rendering: _Rendering) -> bool:
-        text, removed = rendering.text, earlier._fixed_lines - self._fixed_lines
-        values = [(a, b) for edge, a, b in rendering.pieces() if edge.target.kind == "value"]
-        suspects = [(a, b) for a, b in values if any(text.find(x, a, b) >= 0 for x in removed)]
-        if not suspects or not (former := earlier._rendering(text)):
-            return False
-        for edge, start, _ in former.pieces():
-            for line in edge.target.text.split("\n") if edge.target.kind == "text" else ():
-                first, last = text.rfind("\n", 0, start) + 1, text.find("\n", start)
-                if line.strip() in removed and any(
-                    not (text[first:a].strip() or text[b:last].strip()) for a, b in suspects
-                ):
-                    return True
-                start += len(line) + 1
+    def _swallows_a_line(self, rendering: _Rendering, earlier: tuple["Template", ...]) -> bool:
+        text, removed = rendering.text, _removed_text(self, earlier)
+        values = ((a, b) for edge, a, b in rendering.path if edge.target.kind == "value")
+        suspects = [(a, b) for a, b in values for piece in removed if text.find(piece, a, b) >= 0]
+        for former in filter(None, (each._rendering(text) for each in earlier if suspects)):
+            for edge, start, _ in former.path:
+                for piece in edge.fixed.split("\n"):
+                    first, last = text.rfind("\n", 0, start) + 1, text.find("\n", start)
+                    outside = (text[first:a] + text[b:last] for a, b in suspects)
+                    if piece.strip() in removed and not all(map(str.strip, outside)):
+                        return True
+                    start += len(piece) + 1
         return False
 
     @cached_property
@@ -147,12 +140,6 @@ class Template:
         return [token.source for token in self._tokens if token.kind not in ("text", "comment")]
 
     @cached_property
-    def _fixed_lines(self) -> set[str]:
-        """The fixed text, cut at line ends and placeholders, without mere punctuation."""
-        lines = (line.strip() for text in self._texts for line in text.split("\n"))
-        return {line for line in lines if any(map(str.isalnum, line))}
-
-    @cached_property
     def _graphs(self) -> list[list[Step]]:
         """A graph for each different way to read the file."""
         if self._has_logic:
@@ -165,18 +152,23 @@ def has_enough_letters(fixed: str) -> bool:
     return len("".join(filter(str.isalnum, fixed)).encode()) >= MIN_FIXED_LETTERS
 
 
+@lru_cache(maxsize=1)
+def _removed_text(current: Template, earlier: tuple[Template, ...]) -> set[str]:
+    """The fixed text that only earlier templates have, cut at line ends and placeholders."""
+
+    def pieces(*templates: Template) -> set[str]:
+        return {x.strip() for each in templates for text in each._texts for x in text.split("\n")}
+
+    return {piece for piece in pieces(*earlier) - pieces(current) if any(map(str.isalnum, piece))}
+
+
 def _values(rendering: _Rendering) -> Iterator[tuple[str, str]]:
     """Within a loop, each name has the number of its round: `doc.title #2`."""
-    rounds: Counter[Step] = Counter()
-
-    def name(step: Step) -> str:
-        return f"{step.text} #{rounds[step.loop]}" if step.loop else step.text
-
-    for edge, start, end in rendering.pieces():
-        for mark in edge.marks:
-            if mark.loop is mark:
-                rounds[mark] += 1
-            elif mark.outcome:
-                yield name(mark), mark.outcome
-        if edge.target.kind == "value":
-            yield name(edge.target), rendering.text[start:end].strip()
+    rounds: dict[Step | None, int] = {}
+    for edge, start, end in rendering.path:
+        for step in (*edge.marks, edge.target):
+            if step.loop is step:
+                rounds[step] = rounds.get(step, 0) + 1
+            elif step.outcome or step.kind == "value":
+                name = f"{step.text} #{rounds[step.loop]}" if step.loop else step.text
+                yield name, step.outcome or rendering.text[start:end].strip()
