@@ -48,32 +48,30 @@ def require_batch_prompt(manifest: UserManifest, snapshot: Snapshot) -> None:
         return
     if wanted in snapshot.prompt_offsets and plain(snapshot.prompt(wanted)) == manifest.template:
         return
-    raise mismatch(snapshot, wanted, manifest.template_path, manifest.template)
+    raise mismatch(snapshot, manifest.template_path, manifest.template)
 
 
-def mismatch(snapshot: Snapshot, prompt_hash: str, path: Path, held: str) -> CommandFailed:
+def mismatch(snapshot: Snapshot, path: Path, held: str) -> CommandFailed:
     """The error for a file, with the text `held`, that is not the snapshot's prompt."""
-    template = as_template(held)
-    flags = shell_words("--refresh", "--template" if template else "--prompt", path)
-    if prompt_hash == snapshot.fingerprint.request.template:
-        message = f"{path} is not the template {short_hash(prompt_hash)} that --template names"
-        is_stored = prompt_hash in snapshot.prompt_offsets
-        evidence = _differences(held, snapshot.prompt(prompt_hash)) if is_stored else []
-        remedy = (
-            f"To study that file, export with `{shell_words('--refresh', '--template', path)}`."
-        )
+    template, declared = as_template(held), snapshot.fingerprint.request.template
+    flags = shell_words("--refresh", "--template" if template or declared else "--prompt", path)
+    if declared:
+        message = f"{path} is not the template {short_hash(declared)} that --template names"
+        is_stored = declared in snapshot.prompt_offsets
+        evidence = _differences(held, snapshot.prompt(declared)) if is_stored else []
+        remedy = f"To study that file, export with `{flags}`."
         return CommandFailed(UserError.PROMPT_MISMATCH, message, *evidence, remedy=remedy)
-    message = f"{path} is not the batch's prompt {short_hash(prompt_hash)}"
-    matching = matching_prompts(snapshot, held, template)
-    traces = count_of(sum(each in matching for each in newest_first(snapshot)), "trace")
-    remedy = f"It matches {traces}: export with `{flags}`, and no other choice of prompt."
+    hashes, matching = newest_first(snapshot), matching_prompts(snapshot, held, template)
+    prompt_hash = snapshot.batch_prompt_hash or hashes[0]
     if template and matching:
         evidence = ["The file has placeholders, and the export was made without --template."]
     elif template:
-        evidence = _nearest(snapshot, newest_first(snapshot), template)
+        evidence = _nearest(snapshot, hashes, template)
     else:
         evidence = _differences(held, snapshot.prompt(prompt_hash))
-    remedy = remedy if matching else ""
+    traces = count_of(sum(each in matching for each in hashes), "trace")
+    remedy = f"It matches {traces}: export with `{flags}`." if matching else ""
+    message = f"{path} is not the batch's prompt {short_hash(prompt_hash)}"
     return CommandFailed(UserError.PROMPT_MISMATCH, message, *evidence, remedy=remedy)
 
 
@@ -89,7 +87,10 @@ def why_no_trace_is_selected(snapshot: Snapshot, inputs: Inputs) -> tuple[list[s
         return evidence, "Add `--multi-prompt chosen` to study its own calls."
     if not (hashes := newest_first(snapshot)):
         return [], ""
-    remedy = "If that prompt is deployed, wait for judged sessions of it. Else correct it."
+    remedy = (
+        "Deploy the edited prompt, and wait for judged sessions of it. "
+        "Or select the prompt that production uses."
+    )
     if template := inputs.options.template:
         evidence = _nearest(snapshot, hashes, template)
         return ["No trace ran with a rendering of the template.", *evidence], remedy
@@ -101,15 +102,6 @@ def why_no_trace_is_selected(snapshot: Snapshot, inputs: Inputs) -> tuple[list[s
         return evidence, remedy
     evidence.append(f"The newest trace has the prompt {short_hash(hashes[0])}.")
     return evidence + _differences(held, snapshot.prompt(hashes[0])), remedy
-
-
-def why_none_is_selected(
-    snapshot: Snapshot, manifest: UserManifest | None, template: Template | None = None
-) -> list[str]:
-    from types import SimpleNamespace as Fields
-
-    inputs = Fields(options=Fields(template=template), prompt_text=manifest and manifest.template)
-    return why_no_trace_is_selected(snapshot, inputs)[0]  # type: ignore[arg-type]
 
 
 def is_unselected(entry: Entry) -> bool:

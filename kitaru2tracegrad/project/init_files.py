@@ -70,8 +70,7 @@ def write_init_files(
         matching = matching_prompts(snapshot, plain(chosen.text), chosen.template)
         is_studied = text_hash(plain(chosen.text)) == declared if declared else bool(matching)
         if chosen.own and not is_studied:
-            studied = declared or snapshot.batch_prompt_hash or hashes[0]
-            raise mismatch(snapshot, studied, chosen.path, plain(chosen.text))
+            raise mismatch(snapshot, chosen.path, plain(chosen.text))
     manifest = Manifest(
         template_file=str(chosen.path), engine="none", judge_fingerprint=made.judge_fingerprint
     )

@@ -9,21 +9,22 @@ comes near. So its time is linear, even on a prompt that is built to be slow.
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
-from kitaru2tracegrad.prompts.graph import STOP_CHARACTERS, Edge, Step
+from kitaru2tracegrad.prompts.graph import STOP_CHARACTERS, Edge, Space, Step
 
 # Effort is counted in edges tried. To read this many characters costs as much as one.
 BASE_EFFORT = 20_000
 CHARACTERS_PER_EDGE = 128
-_ANY_SPACE = re.compile(r"\s*+")
+_SPACE = re.compile(r"\s*+")
 _REST_OF_LINE = re.compile(r"\s*+[^\n]*+\s*+")
 
 # The values so far of the placeholders that are used twice.
 Known = tuple[tuple[str, str], ...]
-# Where a step ends, the edge that leaves it, and where the next step starts.
-Move = tuple[int, Edge, int, Known]
+Path = list[tuple[Edge, int, int]]
+# A step that is still to be tried: its place in the path, the edge to it, its start, and for a
+# value that has been tried before, the other places where it may end.
+_Choice = tuple[int, Edge, int, Known, Iterator[int] | None]
 
 
 class Miss(NamedTuple):
@@ -35,34 +36,51 @@ class Miss(NamedTuple):
 
 class Search:
     def __init__(self, steps: Sequence[Step], prompt: str) -> None:
-        self._start = steps[0]
+        self._first = Edge(steps[0], "", Space.NONE, _SPACE, ())
         # A prompt is stripped, which takes the line breaks before an empty last value.
         self.text = prompt + "\n\n"
         self._effort = BASE_EFFORT + len(prompt)
         self._tried: dict[tuple[Step, int, Known], None] = {}
         self._ends_tried: set[tuple[object, ...]] = set()
 
-    def path(self) -> list[tuple[Edge, int, int]] | None:
+    def path(self) -> Path | None:
         """Each step as the edge to it, its start and its end, or None if there is no path."""
-        path: list[Move] = []
-        choices, tried = [self._moves(self._start, 0, ())], self._tried
+        text, tried = self.text, self._tried
+        path: Path = []
+        choices: list[_Choice] = [(0, self._first, 0, (), None)]
         while choices and self._effort > 0:
-            for move in choices[-1]:
-                step, start, known = move[1].target, move[2], move[3]
-                if (state := (step, start, known)) not in tried:
-                    tried[state] = None
-                    path.append(move)
-                    if step.kind == "end" and start == len(self.text):
-                        return [(a[1], a[2], b[0]) for a, b in pairwise([*path, move])]
-                    choices.append(self._moves(step, start, known))
-                    break
+            depth, edge, start, known, ends = choices.pop()
+            step = edge.target
+            if ends is None:
+                if (state := (step, start, known)) in tried:
+                    continue
+                tried[state] = None
+            if step.stops:
+                ends = ends or self._ends(step, start, known)
+                if (end := next(ends, None)) is None:
+                    continue
+                choices.append((depth, edge, start, known, ends))
+                if step.expression and not (known := self._with_value(step, start, end, known)):
+                    continue
             else:
-                del choices[-1], path[-1:]
+                end = start + len(edge.fixed)
+            path[depth:] = [(edge, start, end)]
+            if step.kind == "end" and end == len(text):
+                return path
+            for edge in reversed(step.edges):
+                # An empty value shares the whitespace before it, so none is asked for after it.
+                space = edge.whitespace.match(text, end) or (
+                    end == start and _SPACE.match(text, end)
+                )
+                after = space.end() if space else end
+                self._effort -= 1 + (after - end) // CHARACTERS_PER_EDGE
+                if space and text.startswith(edge.fixed, after):
+                    choices.append((depth + 1, edge, after, known, None))
         return None
 
     def miss(self) -> Miss:
         """After a search that failed: the first fixed text that the prompt does not have."""
-        reached = [(self._start, 0, ()), *(state for state in self._tried if state[0].edges)]
+        reached = (state for state in self._tried if state[0].edges)
         step, start, _ = max(reached, key=lambda state: state[0].index)
         if step.kind == "text":
             start += len(step.text)
@@ -88,24 +106,6 @@ class Search:
         length = bisect_left(range(len(fixed) + 1), True, key=lambda n: find(n) < 0) - 1
         return length, find(length)
 
-    def _moves(self, step: Step, start: int, before: Known) -> Iterator[Move]:
-        """Each way to end a step that starts at `start`, and to start the next."""
-        text = self.text
-        ends = self._ends(step, start, before) if step.stops else [start + len(step.text)]
-        for end in ends:
-            known = self._with_value(step, start, end, before) if step.expression else before
-            if known is None:
-                continue
-            for edge in step.edges:
-                # An empty value shares the whitespace before it, so none is asked for after it.
-                space = edge.whitespace.match(text, end)
-                if space is None and end == start:
-                    space = _ANY_SPACE.match(text, end)
-                after = space.end() if space else end
-                self._effort -= 1 + (after - end) // CHARACTERS_PER_EDGE
-                if space and text.startswith(edge.fixed, after):
-                    yield end, edge, after, known
-
     def _ends(self, step: Step, start: int, known: Known) -> Iterator[int]:
         """The places where a value may end, but for those that an earlier visit has offered."""
         text, tried = self.text, self._ends_tried
@@ -127,11 +127,11 @@ class Search:
                 position = end + 1
         yield start
 
-    def _with_value(self, step: Step, start: int, end: int, known: Known) -> Known | None:
-        """Adds the value of a placeholder that is used twice, or gives None if it had another."""
+    def _with_value(self, step: Step, start: int, end: int, known: Known) -> Known:
+        """Adds the value of a placeholder that is used twice. It gives none if the two differ."""
         self._effort -= 1 + (end - start) // CHARACTERS_PER_EDGE
         values, value = dict(known), self.text[start:end].strip()
-        return tuple(values.items()) if values.setdefault(step.expression, value) == value else None
+        return tuple(values.items()) if values.setdefault(step.expression, value) == value else ()
 
     def _past_space(self, position: int) -> int:
         return len(self.text) - len(self.text[position:].lstrip())

@@ -56,10 +56,6 @@ class Template:
         return text_hash(self.text)
 
     @property
-    def fixed_characters(self) -> int:
-        return sum(map(len, self._texts))
-
-    @property
     def names(self) -> tuple[str, ...]:
         values = (token for token in self._tokens if token.kind == "value")
         return tuple(dict.fromkeys(tokens.name_of(token.source) for token in values))

@@ -25,6 +25,8 @@ DOUBLE = rf"{TRIPLE}|\{{\{{-?\s*[.$]?{_PATH}(?:{_MORE_WORDS}|{_OPERATION})?\s*+-
 DOLLAR = rf"\$\{{ *{_PATH}(?::-[^{{}}\n]{{0,200}}|{_OPERATION})? *\}}"
 ANY_STYLE = f"{DOLLAR}|{DOUBLE}|{SINGLE}"
 COMMENT = r"\{#(?:(?!\{#).)*?#\}|\{\{!(?:(?!\{\{!).)*?\}\}"
+# Jinja's `trim_blocks` and `lstrip_blocks` also take away the whitespace around a comment.
+TRIMMED_COMMENT = rf"(?:(?m:^)[ \t]++)?(?:{COMMENT})\n?"
 JINJA_TAG = r"\{%[-+]?\s*[a-z]++(?:(?!\{%).)*?%\}"
 HANDLEBARS_BLOCK = r"\{\{~?(?:[#/^>] ?\w[^{}\n]{0,200}|\s*else\s*)\}\}"
 NOTHING = "(?!)"
@@ -47,13 +49,13 @@ class Dialect(NamedTuple):
 
 # Those that take less for a placeholder come first, so that literal braces give no value.
 DIALECTS = (
-    Dialect(DOUBLE, comment=COMMENT),
+    Dialect(DOUBLE, comment=TRIMMED_COMMENT),
     Dialect(DOLLAR),
     Dialect(DOLLAR, escape=r"\$\$"),
     Dialect(SINGLE, escape=BRACES),
     Dialect(SINGLE),
-    Dialect(ANY_STYLE, escape=BRACES, comment=COMMENT),
-    Dialect(ANY_STYLE, comment=COMMENT),
+    Dialect(ANY_STYLE, escape=BRACES, comment=TRIMMED_COMMENT),
+    Dialect(ANY_STYLE, comment=TRIMMED_COMMENT),
 )
 
 
@@ -74,11 +76,11 @@ def tokens_of(text: str, dialect: Dialect, line: int) -> Iterator[Token]:
         if mark.lastgroup or not mark[0]:
             whole = "".join(fixed)
             rest = whole.lstrip() if previous.endswith(("-}}", "-#}")) else whole
-            kept = rest.rstrip() if mark[0].startswith(("{{-", "{#-")) else rest
+            kept = rest.rstrip() if mark[0].lstrip().startswith(("{{-", "{#-")) else rest
             line += whole.count("\n")
             yield Token("text", kept, line - rest.count("\n"))
             yield Token(mark.lastgroup or "comment", mark[0], line)
-            fixed, previous, line = [], mark[0], line + mark[0].count("\n")
+            fixed, previous, line = [], mark[0].rstrip(), line + mark[0].count("\n")
 
 
 def name_of(placeholder: str) -> str:

@@ -74,6 +74,7 @@ DOCS = "{% for d in docs %}\n  [{{ d[0] }}] {{ d[1] }}\n{% else %}\nNothing.\n{%
             {"a": "Fee", "fee": "0"},
         ),
         ("{% raw %}{{ a }} {% if %}{% endraw %} {# note #}{x} {{ b -}}  !", {"b": 1}, {"b": "1"}),
+        ("Hi.{# note #}\n\n  {# note #}\n{{ a }}.", {"a": "x"}, {"a": "x"}),
         ('{% set x = 1 %}Be {{ "kind" if vip else "brief" }}.', {}, {"vip": "brief"}),
     ],
 )

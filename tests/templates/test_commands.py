@@ -1,1 +1,0 @@
-from tests.templates.customers import TEMPLATE, names_in  # noqa: F401
