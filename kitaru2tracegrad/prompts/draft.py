@@ -13,7 +13,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import count, islice, pairwise
 
 from kitaru2tracegrad.prompts.changes import WORD, Change, changes
 from kitaru2tracegrad.prompts.graph import is_enclosed
@@ -22,6 +22,7 @@ from kitaru2tracegrad.user_files import plain
 
 NEWEST = 12
 OLDER = 24
+TRACES_READ = 100
 # `Customer: `, `id=`, `<context>` and the line `## Sources` name the value that follows.
 _LABEL = re.compile(r"(?:([^\W\d]\w*)(?:\W{0,2}[:=：]|>)|#+ .*?([^\W\d]\w*)\n)\W*\Z")
 
@@ -47,8 +48,8 @@ def prompts_to_compare(
     traces are no one customer's, so a long memory does not set a customer's prompts apart.
     """
     distinct = list(dict.fromkeys(hashes))
-    recent = _usual_pairs(map(text_of, hashes[:NEWEST]))
-    core = recent & _usual_pairs(map(text_of, _spread(hashes)))
+    recent = _usual_pairs(map(text_of, hashes[:NEWEST]), share=1 / 2)
+    core = recent & _usual_pairs(map(text_of, _sample(hashes, TRACES_READ)), share=2 / 3)
     if not has_enough_letters("".join(first for first, _ in core)):
         core = recent
 
@@ -58,7 +59,7 @@ def prompts_to_compare(
 
     # Without its digits, a rare customer's prompt is as likely to be read as a frequent one's.
     kinds = list({hash(re.sub(r"\d+", "", text_of(each))): each for each in distinct}.values())
-    read = {*_spread(distinct), *_spread(kinds)}
+    read = {*_sample(distinct, OLDER), *_sample(kinds, OLDER)}
     return list(islice(alike(distinct), NEWEST)), list(alike(h for h in distinct if h in read))
 
 
@@ -80,17 +81,16 @@ def _pairs(text: str) -> Pairs:
     return set(pairwise(WORD.findall(text)))
 
 
-def _usual_pairs(texts: Iterable[str]) -> Pairs:
-    """The pairs of neighbouring words that more than half of the texts have."""
+def _usual_pairs(texts: Iterable[str], share: float) -> Pairs:
+    """The pairs of neighbouring words that more than a share of the texts have."""
     found = [_pairs(text) for text in texts]
     counts = Counter(pair for pairs in found for pair in pairs)
-    return {pair for pair, count in counts.items() if 2 * count > len(found)}
+    return {pair for pair, n in counts.items() if n > share * len(found)}
 
 
-def _spread(items: Sequence[str]) -> Sequence[str]:
-    """Items at even steps, or all if they are few."""
-    count = min(len(items), OLDER)
-    return [items[len(items) * step // count] for step in range(count)]
+def _sample(hashes: Sequence[str], size: int) -> list[str]:
+    """Up to `size` of them. The order of hashes is as good as random, and the same each time."""
+    return sorted(hashes)[:: len(hashes) // size + 1]
 
 
 def _places(found: Iterable[Change]) -> list[_Place]:
@@ -107,15 +107,14 @@ def _places(found: Iterable[Change]) -> list[_Place]:
 def _with_placeholders(base: str, places: Sequence[_Place]) -> str:
     """Writes a placeholder for each place. Places with only spaces between them share one."""
     pieces: list[str] = []
-    names: Counter[str] = Counter()
     position, is_long = 0, False
     for place in places:
         between = base[position : place.start]
         if not pieces or between.strip(" \n" if is_long else " "):
             label = _LABEL.search(between[-80:])
             name = (label[1] or label[2]).lower() if label else "value"
-            names[name] += 1
-            pieces += [between, f"{{{name}_{names[name]}}}" if names[name] > 1 else f"{{{name}}}"]
+            spellings = (f"{{{name}_{n}}}" if n > 1 else f"{{{name}}}" for n in count(1))
+            pieces += [between, next(s for s in spellings if s not in base and s not in pieces)]
             is_long = False
         texts = (base[place.start : place.end], *(change.text for change in place.changes))
         is_long |= any("\n" in text for text in texts)

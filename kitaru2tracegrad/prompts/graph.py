@@ -193,22 +193,22 @@ def _edges(step: Step) -> Iterator[Edge]:
     Of two ways to one step, the one that skips a branch is found first, and so is reported.
     """
     seen = set()
-    ways: list[tuple[Step, Space, tuple[Step, ...]]]
-    ways = [(each, Space.NONE, ()) for each in reversed(step.next)]
+    ways: list[tuple[Step, Space, bool, tuple[Step, ...]]]
+    ways = [(each, Space.NONE, False, ()) for each in reversed(step.next)]
     while ways:
-        target, space, tags = ways.pop()
+        target, space, past_tag, marks = ways.pop()
         if (target, space := max(space, target.space)) in seen:
             continue
         seen.add((target, space))
         if target.kind in _LINKS:
-            tags += (target,) if target.kind == "tag" else ()
-            ways += [(each, space, tags) for each in reversed(target.next)]
+            past_tag |= target.kind == "tag"
+            marks += (target,) if target.text else ()
+            ways += [(each, space, past_tag, marks) for each in reversed(target.next)]
         else:
             if step.index == 0 or target.kind == "end":  # A prompt is stripped.
                 space = Space.NONE
-            marks = tuple(tag for tag in tags if tag.text)
             fixed = target.text if target.kind == "text" else ""
-            yield Edge(target, fixed, space, _whitespace(target, space, bool(tags)), marks)
+            yield Edge(target, fixed, space, _whitespace(target, space, past_tag), marks)
 
 
 def _whitespace(target: Step, space: Space, past_tag: bool) -> re.Pattern[str]:
@@ -230,6 +230,7 @@ def _stops(step: Step) -> list[re.Pattern[str]]:
         target, fixed, space = edge.target, edge.fixed, edge.space
         leaps = first_text is not None and first_text < target.index and not target.loop
         repeats = target.index <= step.index and not space
+        # The prompt that is searched ends in two line breaks.
         follows = r"\n\n\Z" if target.kind == "end" else re.escape(fixed[:STOP_CHARACTERS])
         start = space.pattern + r"\s{0,200}+" if space and fixed else space.pattern
         searches[target.kind == "value" and (leaps or repeats)].append(start + follows)

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from kitaru2tracegrad.prompts.tokens import Token, cannot_follow, invalid
+from kitaru2tracegrad.prompts.tokens import Token, cannot_follow, invalid, within_limit
 
 MAX_NESTING = 20
 BLOCKS = {"if", "elif", "else", "endif", "for", "endfor"}
@@ -21,7 +21,7 @@ def jinja_tokens(text: str, first_line: int) -> list[Token]:
     """All tokens of the template, or `template-invalid` if it cannot be followed."""
     source = "\n" * (first_line - 1) + text
     try:
-        tokens = list(_lex(source))
+        tokens = within_limit(_lex(source))
         _require_followed(tokens)
         _ENVIRONMENT.parse(source)
     except TemplateSyntaxError as error:

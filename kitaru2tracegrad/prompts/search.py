@@ -35,6 +35,8 @@ class Miss(NamedTuple):
 
 
 class Search:
+    """One search, for one prompt. After `path` has failed, `miss` says where."""
+
     def __init__(self, steps: Sequence[Step], prompt: str) -> None:
         self._first = Edge(steps[0], "", Space.NONE, _SPACE, ())
         # A prompt is stripped, which takes the line breaks before an empty last value.
@@ -69,9 +71,9 @@ class Search:
                 return path
             for edge in reversed(step.edges):
                 # An empty value shares the whitespace before it, so none is asked for after it.
-                space = edge.whitespace.match(text, end) or (
-                    end == start and _SPACE.match(text, end)
-                )
+                space = edge.whitespace.match(text, end)
+                if not space and end == start:
+                    space = _SPACE.match(text, end)
                 after = space.end() if space else end
                 self._effort -= 1 + (after - end) // CHARACTERS_PER_EDGE
                 if space and text.startswith(edge.fixed, after):
@@ -82,23 +84,18 @@ class Search:
         """After a search that failed: the first fixed text that the prompt does not have."""
         reached = (state for state in self._tried if state[0].edges)
         step, start, _ = max(reached, key=lambda state: state[0].index)
-        if step.kind == "text":
-            start += len(step.text)
-        line, position, most = step.line, start, -1
-        if step.kind == "text":
-            line += step.text.count("\n")
+        passed = step.text if step.kind == "text" else ""
+        start = len(self.text) - len(self.text[start + len(passed) :].lstrip())
+        line, position, most = step.line + passed.count("\n"), start, -1
         for target in (edge.target for edge in step.edges if edge.target.kind == "text"):
             length, found = self._longest_start(target.text, start, step.kind == "value")
             if most < length < len(target.text):
                 most, position = length, found + length
                 line = target.line + target.text.count("\n", 0, length)
-        if most <= 0:
-            position = self._past_space(position)
         return Miss(line, 1 + self.text.count("\n", 0, min(position, len(self.text) - 2)))
 
     def _longest_start(self, fixed: str, start: int, anywhere: bool) -> tuple[int, int]:
         """How much of a fixed text the prompt has, at `start` or anywhere after it, and where."""
-        start = self._past_space(start)
 
         def find(length: int) -> int:
             return self.text.find(fixed[:length], start, None if anywhere else start + length)
@@ -107,7 +104,10 @@ class Search:
         return length, find(length)
 
     def _ends(self, step: Step, start: int, known: Known) -> Iterator[int]:
-        """The places where a value may end, but for those that an earlier visit has offered."""
+        """The places where a value may end, but for those that an earlier visit has offered.
+
+        The last is its start, since an empty value may have no whitespace after it to be found by.
+        """
         text, tried = self.text, self._ends_tried
         limit = len(text)
         if not step.spans_lines and (line := _REST_OF_LINE.match(text, start)):
@@ -132,6 +132,3 @@ class Search:
         self._effort -= 1 + (end - start) // CHARACTERS_PER_EDGE
         values, value = dict(known), self.text[start:end].strip()
         return tuple(values.items()) if values.setdefault(step.expression, value) == value else ()
-
-    def _past_space(self, position: int) -> int:
-        return len(self.text) - len(self.text[position:].lstrip())

@@ -18,7 +18,6 @@ from kitaru2tracegrad.user_files import plain
 
 # Letters and digits, counted in UTF-8 bytes: a Chinese character says as much as three letters.
 MIN_FIXED_LETTERS = 12
-MAX_MARKERS = 1_000
 MAX_CHARACTERS = 1_000_000
 
 Values = tuple[tuple[str, str], ...]
@@ -45,8 +44,6 @@ class Template:
             raise invalid("is empty")
         if len(body) > MAX_CHARACTERS:
             raise invalid(f"is longer than {MAX_CHARACTERS:,} characters")
-        if len(template._marked) > MAX_MARKERS:
-            raise invalid(f"has more than {MAX_MARKERS:,} placeholders and tags")
         if template.names and not has_enough_letters("".join(template._texts)):
             raise invalid(f"has fewer than {MIN_FIXED_LETTERS} letters outside its placeholders")
         return template
@@ -63,7 +60,8 @@ class Template:
     @property
     def markers(self) -> tuple[str, ...]:
         """Each placeholder and tag, as the file spells it."""
-        return tuple(dict.fromkeys(self._marked))
+        marks = (token.source for token in self._tokens if token.kind not in ("text", "comment"))
+        return tuple(dict.fromkeys(marks))
 
     def line(self, number: int) -> str:
         return self.text.split("\n")[number - self.first_line]
@@ -119,21 +117,19 @@ class Template:
     def _tokens(self) -> list[Token]:
         """The reading that takes the most for a placeholder."""
         if self._has_logic:
-            from kitaru2tracegrad.prompts.jinja import jinja_tokens  # Jinja takes 40 ms to import.
+            from kitaru2tracegrad.prompts.jinja import jinja_tokens  # Jinja is slow to import.
 
             return jinja_tokens(self.text, self.first_line)
         if block := tokens.first_outside_comments(tokens.HANDLEBARS_BLOCK, self.text):
             line = self.first_line + self.text.count("\n", 0, block.start())
             raise tokens.cannot_follow(Token("block", block[0], line))
-        return list(tokens.tokens_of(self.text, tokens.DIALECTS[-1], self.first_line))
+        return tokens.within_limit(
+            tokens.tokens_of(self.text, tokens.DIALECTS[-1], self.first_line)
+        )
 
     @property
     def _texts(self) -> list[str]:
         return [token.source for token in self._tokens if token.kind == "text"]
-
-    @property
-    def _marked(self) -> list[str]:
-        return [token.source for token in self._tokens if token.kind not in ("text", "comment")]
 
     @cached_property
     def _graphs(self) -> list[list[Step]]:

@@ -5,10 +5,12 @@ A file does not say which engine renders it. `{{name}}` is a placeholder to Jinj
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
+
+MAX_MARKS = 1_000
 
 # Every repeat is bounded or cannot start again within itself, so a scan takes linear time.
 _PATH = r"[^\W\d]\w*+(?:\??\.\w++|-\w++|\[[^\[\]{}\n]{1,80}\])*+"
@@ -81,6 +83,16 @@ def tokens_of(text: str, dialect: Dialect, line: int) -> Iterator[Token]:
             yield Token("text", kept, line - rest.count("\n"))
             yield Token(mark.lastgroup or "comment", mark[0], line)
             fixed, previous, line = [], mark[0].rstrip(), line + mark[0].count("\n")
+
+
+def within_limit(found: Iterable[Token]) -> list[Token]:
+    """The tokens, or a refusal as soon as there are too many."""
+    tokens, marks = [], 0
+    for token in found:
+        tokens.append(token)
+        if (marks := marks + bool(token.kind != "text" and token.source)) > MAX_MARKS:
+            raise invalid(f"has more than {MAX_MARKS:,} placeholders, tags and comments")
+    return tokens
 
 
 def name_of(placeholder: str) -> str:

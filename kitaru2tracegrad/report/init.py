@@ -18,6 +18,11 @@ def what_was_written(written: Written) -> Iterator[str]:
         f"{prompt.path} is a {kind} that matches {sum(matches):,} of "
         f"{count_of(len(matches), 'trace')}, and {sum(newest)} of the newest {len(newest)}."
     )
+    if 2 * sum(newest) < len(newest):
+        yield from wrap(
+            "Most of the newest traces have another prompt. To study that one, export with "
+            "`--since` the time of its deployment, and run `init` again."
+        )
     if not prompt.own:
         yield from wrap(
             "Read it before you commit it. It is made of recorded prompts, so it can hold a "

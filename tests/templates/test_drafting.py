@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 
 from kitaru2tracegrad.prompts.draft import draft, prompts_to_compare
 from kitaru2tracegrad.prompts.template import Template
+from tests.harness.cli import hash_of
 from tests.harness.programs import ROOT
 from tests.templates.customers import FIRST, RULES, names_in, rendered
 
 
 def drafted(prompts):
-    return draft(*prompts_to_compare(prompts[::-1], str))
+    hashes = [hash_of(prompt) for prompt in prompts]
+    return draft(*prompts_to_compare(hashes[::-1], dict(zip(hashes, prompts, strict=True)).get))
 
 
 def matched(prompts):
@@ -38,6 +40,7 @@ def matched(prompts):
         ('Context: "{context}". Judge it.', None),
         ("Context: {context}\nNotes: {notes}\nBe kind.", None),
         ("## Sources\n{context}\n## End", "## Sources\n{sources}\n## End"),
+        ("Greet with {{name}}.\nName: {name}", "Greet with {name}.\nName: {name_2}"),
         ('Say {{"a": {{"b": 1}}}}. Id: {id}', 'Say {"a": {"b": 1}}. Id: {id}'),
     ],
 )
@@ -145,6 +148,12 @@ def test_no_customers_word_is_in_a_draft(layout, sessions, words, clock, order):
     ]
     assert names_in(drafted(prompts)) == []
     assert "1. Be brief." in drafted(prompts) and matched(prompts)[-1]
+
+
+def test_the_newest_customer_has_nearly_half_of_many_sessions():
+    customers = [1, 2, 3] * 170 + [0] * 490
+    prompts = [f"{secret(c, 100)}\n{RULES}It is 10:{n}." for n, c in enumerate(customers)]
+    assert drafted(prompts) == "{value}\n" + RULES + "It is {value_2}."
 
 
 FIXED = st.sampled_from([" is here. ", "\n", "\n\n", ", and ", "\nLabel: ", ' "', "</a>", "{{x}}"])
