@@ -1,18 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check lint mutants digests bench fixtures
+.PHONY: demo test check compiled lint mutants digests bench fixtures
 
 demo: .venv/installed
 	@$(BIN)/python -m tests.demo $(ARGS)
 
-test: lint
-	$(BIN)/pytest
+test: lint compiled
+	$(BIN)/python -m tests.harness.install
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
-# Compiled first, as tests start the command often, and CI images may forbid writing bytecode.
-check: lint
-	$(BIN)/python -m compileall -q kitaru2tracegrad
+check: lint compiled
 	$(BIN)/pytest -m "not server" --numprocesses auto --dist worksteal
+
+# Tests start the command often, and CI images may forbid it to write its own bytecode.
+compiled: .venv/installed
+	$(BIN)/python -m compileall -q kitaru2tracegrad
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -116,12 +116,12 @@ class ServerError(ErrorName):
         "Check the URL and the server's log, then run the same command: an export resumes.",
     )
     SERVER_UNSUPPORTED = (
-        "The server's replies are not those of Kitaru 0.22 to 0.27.",
+        "The server is older than Kitaru 0.22, or its replies lack a field that we need.",
         "Upgrade kitaru2tracegrad if the server is newer, or the server if it is older.",
     )
     NOT_AUTHENTICATED = (
         "The server refused the credentials, or there are none.",
-        "Run `kitaru login URL`, or set `KITARU_API_KEY` to a valid key.",
+        "Run `kitaru login URL`, or set `KITARU_API_KEY` to a valid key, as a scheduled job must.",
     )
     INCOMPLETE_COHORT = (
         "The server's pages skip or repeat rows, or differ each time.",

@@ -42,6 +42,7 @@ class ReadingCache:
         self._score_of = score_of
         self._terms = (MAPPING_VERSION, options.key, server_version)
         self._provisional: dict[str, Drop] = {}
+        self._keys: dict[str, str] = {}
         self._previous = previous
         self._entries = previous.entries if previous else {}
         self._reusable = None
@@ -123,10 +124,16 @@ class ReadingCache:
         return [Session(e.id, e.number, "completed", e.updated) for e in self._entries.values()]
 
     def _key(self, session: Session) -> str:
-        terms = repr(
-            (JOURNAL_LAYOUT, session.id, session.updated, self._terms, self.rationale(session))
-        )
-        return hashlib.sha256(terms.encode()).hexdigest()[:32]
+        if session.id not in self._keys:
+            terms = (
+                JOURNAL_LAYOUT,
+                session.id,
+                session.updated,
+                self._terms,
+                self.rationale(session),
+            )
+            self._keys[session.id] = hashlib.sha256(repr(terms).encode()).hexdigest()[:32]
+        return self._keys[session.id]
 
     def _unchanged(self, session: Session) -> Entry | None:
         entry = self._entries.get(session.id)

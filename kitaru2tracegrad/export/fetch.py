@@ -56,9 +56,8 @@ def fetch(
             readings.listed = scoring.sessions
             outcomes = Outcomes(scoring, readings, PromptChoice(selection))
             progress.start(scope.label, len(available))
-            async with readings.fetching():
-                selected = await outcomes.select(available, selection.sample, progress)
-                stall = await causes_of_stall(outcomes, selected, ledger) if ledger else {}
+            selected = await outcomes.select(available, selection.sample, progress)
+            stall = await causes_of_stall(outcomes, selected, ledger) if ledger else {}
             done = len(scoring.sessions) - len(new)
             provenance = _provenance(server, scope, inputs, scoring, len(available), done)
             return Fetched(provenance, map(outcomes.of, selected), stall)

@@ -60,9 +60,13 @@ class Server:
         return self.database.execute(statement, values)
 
 
+def kitaru_programs(version):
+    return python_environment(f"kitaru-{version}", f"kitaru[server,worker,cli]=={version}")
+
+
 @contextmanager
 def kitaru_server(postgres_port, version=NEWEST):
-    programs = python_environment(f"kitaru-{version}", f"kitaru[server,worker,cli]=={version}")
+    programs = kitaru_programs(version)
     port, password = free_port(), secrets.token_hex(12)
     url, database_name = f"http://127.0.0.1:{port}", f"kitaru_{port}"
     settings = {
