@@ -37,7 +37,11 @@ def _is_symptom(error: BaseException) -> bool:
 
 @contextmanager
 def naming_exhaustion() -> Iterator[None]:
-    """Too little memory is `out-of-memory`, whatever it was taken for on its way here."""
+    """Turn any error that comes of too little memory into `out-of-memory`.
+
+    Other code may have taken it for something else on the way: Python keeps the chain of causes.
+    Only code that swallows an error has to look out for memory itself.
+    """
     # pydantic's Rust core hangs if it has no memory for the backtrace that this variable asks for.
     os.environ.pop("RUST_BACKTRACE", None)
     room_to_report = bytes(2 * MEBIBYTE)

@@ -4,14 +4,13 @@ import dataclasses
 import json
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from kitaru2tracegrad.cli import terminal
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.phrases import indented, shell_words
+from kitaru2tracegrad.phrases import indented
 from kitaru2tracegrad.report.layout import Heading, wrap
 
 # A URL typed in the wrong place is echoed by the usage error.
@@ -34,6 +33,7 @@ def try_show_json(*parts: Any) -> None:
 
 
 def report_failure(failure: CommandFailed, *, as_json: bool) -> None:
+    """Print an error with its evidence and remedy, and again as JSON if that was asked for."""
     name, message = failure.error.label, URL_CREDENTIALS.sub("", failure.message)
     evidence = [indented(line) for line in failure.evidence]
     terminal.say(Heading(f"error: {name}: {message}"), *evidence, *wrap(failure.remedy))
@@ -46,12 +46,6 @@ def report_failure(failure: CommandFailed, *, as_json: bool) -> None:
             "exit_code": failure.exit_code,
         }
         try_show_json({"error": error}, *failure.context)
-
-
-def tracegrad_command(folder: Path, manifest: Path, base_directory: Path | None = None) -> str:
-    base = ["--base-directory", base_directory] if base_directory else []
-    traces = folder / "traces.jsonl"
-    return shell_words("tracegrad", "run", "--traces", traces, "--manifest", manifest, *base)
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -126,8 +126,10 @@ class Client:
             pause = _retry_after(response)
             asked = f", and asked for a pause of {pause:,.0f} s" if pause else ""
             return PassingFailure(f"it answered HTTP {status}{asked}", status, retry_after=pause)
-        # A 422 is Kitaru's own even where a gateway has put its error page in place of the body.
-        if path == "/info" or not (await _is_kitarus_error(response) or status == 422):
+        # Kitaru never refuses `/info`, and answers a listing of nothing with an empty page. A 422
+        # is its own even where a gateway has put an error page in place of the body.
+        is_unlike_kitaru = path == "/info" or (status == 404 and "size" in response.url.params)
+        if is_unlike_kitaru or not (await _is_kitarus_error(response) or status == 422):
             return not_kitarus(f"HTTP {status}")
         message = f"{self.url} answered HTTP {status} to GET {path}"
         return ServerRefusal(message, PassingFailure(message, status))

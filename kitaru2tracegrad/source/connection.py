@@ -22,13 +22,11 @@ from kitaru2tracegrad.source.login import CLOUD_KEY_PREFIX
 from kitaru2tracegrad.source.matching import mismatch
 
 OLDEST_SERVER = (0, 22)
-FIRST_REQUEST_TIMEOUT, REQUEST_TIMEOUT = 8.0, 30.0
 MAX_PAGE_SIZE = 1000
 # The rows of these listings cannot show that a page is the right one: a session names no cohort,
 # and a page of evaluations that is empty or partial fits any filter. So they are asked for twice.
 CONFIRMED_PATHS, CONFIRMED_ROWS = ("/sessions", "/evaluations"), 100
 CACHE_REMEDY = "Turn off caching for `/api/` in the gateway, or go around it with `--server`."
-URL_REMEDY = "Give Kitaru's own URL, without `/api/v1` or a login page. Or it is under maintenance."
 
 Params = Mapping[str, Any]
 ReplyT = TypeVar("ReplyT", bound=wire.Reply)
@@ -101,22 +99,12 @@ class Connection:
                 self.throttle.slow_down(failure.status, failure.retry_after, started)
                 if paging and retry.may_be_the_content(failure):
                     paging.size = max(1, paging.size // 10)
-                if is_first and isinstance(failure, WrongReply):
-                    message = f"gave up on {self.url} at GET {path}: {failure.what}"
-                    raise CommandFailed(failure.error, message, remedy=URL_REMEDY) from None
-                raise
-            except ServerRefusal as refusal:
-                if refusal.status == 404 and "size" in sized:  # Kitaru would send an empty page.
-                    raise not_kitarus("HTTP 404") from None
                 raise
             self.throttle.speed_up()
             return reply
 
-        is_first = path == "/info"
-        timeout = self._access.request_timeout or (
-            FIRST_REQUEST_TIMEOUT if is_first else REQUEST_TIMEOUT
-        )
-        patience = retry.FOR_FIRST_REQUEST if is_first else retry.FOR_REQUEST
+        patience = retry.FOR_REQUEST if self.version else retry.FOR_FIRST_REQUEST
+        timeout = self._access.request_timeout or patience.timeout
         # The slot is kept during the pauses, which is what relieves a struggling server.
         async with nullcontext(slot) if slot else self.throttle.slot() as taken:
             reply = await self.retries.run(partial(attempt, taken), path, patience, slot)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from kitaru2tracegrad.errors import CommandFailed, ServerError
 from kitaru2tracegrad.reasons import Drop, SourceReason
 
-GATEWAY_REMEDY = "Wait until Kitaru is back behind its gateway, then run the same command."
+GATEWAY_REMEDY = (
+    "Give Kitaru's own URL, without `/api/v1` or a login page before it. "
+    "If the URL is right, wait until Kitaru is back behind its gateway."
+)
 
 
 @dataclass(eq=False)

@@ -23,15 +23,19 @@ T = TypeVar("T")
 
 
 class Patience(NamedTuple):
-    """Try at least `tries` times, and until no request has succeeded for `seconds`."""
+    """Try at least `tries` times, and until no request has succeeded for `seconds`.
+
+    `timeout` is how long one try waits for the server, unless `--request-timeout` says otherwise.
+    """
 
     tries: int
     seconds: float
     longest_pause: float = 2
+    timeout: float = 30
 
 
 # Short, so that a server which is down or silent from the start is given up on in time.
-FOR_FIRST_REQUEST = Patience(3, 20)
+FOR_FIRST_REQUEST = Patience(3, 20, timeout=8)
 FOR_REQUEST = Patience(3, 30)
 # Longer than the minute that most rate limits count in.
 FOR_RATE_LIMIT = Patience(1, 90)
@@ -94,7 +98,8 @@ class Retries:
                         raise
                 elif self._is_hopeless(failure, patience, tries, max(began, self._last_success)):
                     what = f"gave up on {self._url} at GET {path}: {failure.what}"
-                    what += f", past {MAX_RETRY_AFTER_SECONDS} s in all" * bool(failure.retry_after)
+                    if failure.retry_after:
+                        what += f", which would make over {MAX_RETRY_AFTER_SECONDS} s in all"
                     raise ServerRefusal(what, failure) from None
             else:
                 self._last_success = time.monotonic()
@@ -118,6 +123,8 @@ class Retries:
     def _is_hopeless(
         self, failure: PassingFailure, patience: Patience, tries: int, since: float
     ) -> bool:
+        if patience is FOR_FIRST_REQUEST and isinstance(failure, WrongReply):
+            return True  # The URL is likely wrong.
         if failure.retry_after:
             return time.monotonic() + failure.retry_after - since > MAX_RETRY_AFTER_SECONDS
         if failure.status == 429:
