@@ -41,12 +41,11 @@ def open_snapshot(folder: Path) -> Iterator[Snapshot]:
 
 
 def _remedy(folder: Path, failure: CommandFailed) -> str:
+    """The error's own remedy, except where the state of the folder would make it fail."""
     if not is_settled(folder):
         return "An export was cut off. Run it again: it needs no server to finish."
     if failure.error is LocalError.SNAPSHOT_CORRUPT and not holds_snapshot(folder):
         return f"Delete {', '.join(format.ALL_FILES)} there, and export again."
-    if failure.error is LocalError.SNAPSHOT_NOT_FOUND and (folder / WORK).exists():
-        return "An export to this folder failed or is still running. Run it again to resume."
     if folder.name in format.ALL_FILES:
         return f"Give the snapshot's folder: {shell_words(folder.parent)}"
     return failure.remedy

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import pytest
 
+from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.source.filters import where
 from tests.harness.cli import REASON, fingerprint_in, traces_in
 from tests.harness.programs import CACHE, python_environment
@@ -90,19 +91,20 @@ def test_no_built_in_evaluator_exports_a_misleading_score(
         records = [{key: each[key] for key in RESULT_FIELDS if key in each} for each in rows]
         # Also alone, as in a cohort of failures, where no comparison shows the direction.
         for some in (records, records[:1], records[1:]):
-            _, found = judge(*(row() | each for each in some))
+            try:
+                _, found = judge(*(row() | each for each in some))
+            except CommandFailed as refusal:
+                assert refusal.error is UserError.SCORE_DIRECTION_UNKNOWN
+                found = [None] * len(some)
             scores = [each if isinstance(each, float) else None for each in found]
             assert scores == [each["passed"] for each in some], some
 
-    def export(evaluator, name, *flags):
-        selection = ["--cohort", cohort, "--evaluation", name, "--evaluator", evaluator]
-        report = cli.run("export", *selection, "-o", "snap", "--refresh", *flags).stderr
-        return report, [trace["judge"]["score"] for trace in traces_in(snap)]
-
-    assert export("kitaru/cost", "cost", "--min-traces", 0)[1] == []
-    assert export("kitaru/tool-health", "failed_calls", "--min-traces", 0)[1] == []
-    report, scores = export("kitaru/tool-policy", "required_tools")
-    assert scores == [1.0, 0.0]
+    for evaluator, name in (("kitaru/cost", "cost"), ("kitaru/tool-health", "failed_calls")):
+        flags = ["--evaluator", evaluator, "--evaluation", name]
+        cli.export_fails("score-direction-unknown", 2, cohort, *flags)
+    flags = ["--evaluator", "kitaru/tool-policy", "--evaluation", "required_tools"]
+    report = " ".join(cli.export(cohort, *flags).stderr.split())
+    assert [trace["judge"]["score"] for trace in traces_in(snap)] == [1.0, 0.0]
     assert "Passes and failures have the same rationale" in report
     assert (
         json.loads(cli.run("list", "--cohort", cohort, "--json").stdout)["export_command"] is None
@@ -121,7 +123,7 @@ def test_a_workers_scores_reruns_and_parameters(cli, proxy, server, agent, snap,
 
     evaluate("Sorry")
     evaluate("Sorry")
-    report = cli.export(cohort).stderr
+    report = " ".join(cli.export(cohort).stderr.split())
     assert [trace["judge"]["score"] for trace in traces_in(snap)] == [1.0, 0.0]
     assert "passing scores average below failing ones" in report
     first = fingerprint_in(snap)["judge_fingerprint"]
