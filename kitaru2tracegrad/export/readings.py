@@ -10,7 +10,6 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import nullcontext
 from itertools import cycle
 
 from kitaru2tracegrad.errors import CommandFailed, ServerError
@@ -35,8 +34,6 @@ MAX_NUMBERS_SHOWN = 10
 
 class Readings:
     """`want` sessions, fetch them with `settle`, and `get` their text. This can be repeated."""
-
-    fetching = nullcontext
 
     def __init__(
         self, server: Connection, options: TextOptions, cache: ReadingCache, progress: Progress

@@ -22,8 +22,6 @@ from kitaru2tracegrad.source.login import Login, reading_settings
 from kitaru2tracegrad.source.pacing import Slot
 from kitaru2tracegrad.source.parsing import parse
 
-__all__ = ["Client", "ServerRefusal"]
-
 CONNECT_TIMEOUT = 5.0
 # A reply that comes more slowly than this counts as silence.
 MIN_BYTES_PER_SECOND = 1024

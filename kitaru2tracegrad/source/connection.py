@@ -228,6 +228,3 @@ async def connect(
                 if is_cloud and error.error is ServerError.NOT_AUTHENTICATED:
                     error.evidence += (f"Kitaru's cloud takes only a {CLOUD_KEY_PREFIX} key.",)
             raise error from error.__context__  # It may show that memory ran out.
-
-
-GaveUp = ServerRefusal
