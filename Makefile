@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check compiled lint mutants digests bench fixtures
+.PHONY: demo test check compiled lint mutants digests manual bench fixtures
 
 demo: .venv/installed
 	@$(BIN)/python -m tests.demo $(ARGS)
@@ -30,6 +30,9 @@ mutants: .venv/installed
 
 digests: .venv/installed
 	$(BIN)/python -m tests.mapping.digests
+
+manual: .venv/installed
+	$(BIN)/python -m tests.manual
 
 bench: .venv/installed
 	$(BIN)/python -m tests.bench $(ARGS)

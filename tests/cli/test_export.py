@@ -168,7 +168,7 @@ def test_refusals_name_the_next_step_and_write_nothing(cli, agent, cohort, tmp_p
     assert "--evaluator manual" in cli.export_fails(
         "evaluation-not-found", 2, name, "--evaluator", "x"
     )
-    assert "is empty" in cli.export_fails("too-few-traces", 1, agent.add_cohort([]))
+    assert "has no sessions" in cli.export_fails("too-few-traces", 1, agent.add_cohort([]))
     assert list(tmp_path.iterdir()) == []
 
 
@@ -235,11 +235,10 @@ def test_to_standard_output_only_when_whole_and_with_no_stray_copy(cli, cohort, 
 def test_prompts_that_vary_per_request_are_pointed_out(cli, agent, judged):
     prompts = [f"{PROMPT}\nToday is day {day}.\nBe kind." for day in range(4)]
     report = cli.export(agent.add_cohort([judged(agent_run("Q", "A", p)) for p in prompts])).stderr
-    assert '"Today is day {' in report and "day 1" not in report
-    assert report.endswith("Next:\n  kitaru2tracegrad init snap\n")
-    unrelated = [judged(agent_run("Q", "A", p)) for p in ("Sell tents.", "Book ferry trips.")]
-    report = cli.export(agent.add_cohort(unrelated), "--refresh").stderr
-    assert "The prompt varies" not in report and "tracegrad run" not in report
+    assert "The prompt varies" in report and "Today is" not in report
+    assert "Next:\n  kitaru2tracegrad init snap\n" in report
+    mostly_one = [judged(agent_run("Q", "A", p)) for p in (PROMPT, PROMPT, prompts[0])]
+    assert "The prompt varies" not in cli.export(agent.add_cohort(mostly_one), "--refresh").stderr
 
 
 def test_a_template_that_fits_no_trace_shows_where_it_differs(cli, cohort):

@@ -47,7 +47,7 @@ def test_each_deployment_gives_its_truth(cli, agent, judged, snap, kind, flags):
     [prompt] = {cohort["prompt"] for cohort in cohorts}
     (cli.cwd / "prompt.md").write_text(prompt + "\n")
     truths = {judged(each): each["truth"] for cohort in cohorts for each in cohort["sessions"]}
-    cli.export(agent.add_cohort(truths), "--with-tools", *flags)
+    cli.export(agent.add_cohort(truths), "--with-tools", "--multi-turn", "transcript", *flags)
     traces = traces_in(snap)
     assert ingest(traces) == [key for key, truth in truths.items() if truth["belongs"]]
     for trace in traces:

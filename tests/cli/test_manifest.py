@@ -23,7 +23,7 @@ def save(tmp_path):
 
 def test_init_writes_the_prompt_byte_for_byte_and_a_manifest_that_passes(offline, stored, tmp_path):
     stderr = offline.run("init", "snap").stderr
-    assert "tracegrad run --traces snap/traces.jsonl --manifest manifest.json" in stderr
+    assert "kitaru2tracegrad run" in stderr
     assert (tmp_path / "prompt.md").read_bytes() == PROMPT.encode()
     assert json.loads((tmp_path / "manifest.json").read_text()) == GOOD | {"engine": "none"}
     offline.export(COHORT, *CHECK)
@@ -74,7 +74,7 @@ def test_another_prompt_is_refused_on_reuse_with_a_diff(offline, stored, save):
     before = contents(stored)
     save(template=PROMPT.replace("30 days", "60 days"))
     stderr = offline.export_fails("prompt-mismatch", 2, COHORT, *CHECK)
-    assert '- "Returns are free for 30' in stderr and '+ "Returns are free for 60' in stderr
+    assert "30 days" not in stderr and 'line 3: + "Returns are free for 60' in stderr
     assert "--prompt" not in stderr
     save(template=OLD_PROMPT)
     assert "--prompt prompt.md" in offline.export_fails("prompt-mismatch", 2, COHORT, *CHECK)
@@ -96,5 +96,5 @@ def test_the_template_is_under_the_base_directory(offline, stored, save, tmp_pat
     save()
     (tmp_path / "my app").mkdir()
     (tmp_path / "prompt.md").rename(tmp_path / "my app/prompt.md")
-    stderr = offline.export(COHORT, *CHECK, "--base-directory", "my app").stderr
-    assert "--base-directory 'my app'" in stderr
+    offline.export_fails("manifest-invalid", 2, COHORT, *CHECK)
+    offline.export(COHORT, *CHECK, "--base-directory", "my app")

@@ -15,13 +15,14 @@ def test_the_demos_chat_agent_goes_from_a_batch_of_one_to_a_full_one(cli, server
     assert "tracegrad run" not in first.stderr and "C1317" not in first.stderr
     assert "In batch:                            9" in second.stderr
     assert traces_in(snap)[1]["input"].splitlines() == [
-        "[prompt value customer_number] C1317",
+        "[prompt value number] C1317",
         "[prompt value plan] Basic",
         "[turn 1] Hello, I have a question about an order.",
+        "[turn 1 earlier reply] Of course. What is its number?",
         "[turn 2] It is 7101.",
         '[turn 2 lookup returned] {"status": "packed", "eta": null}',
     ]
-    assert "  [turn 1] from node call-0 at /inputs/0/parts/0/content" in shown.stdout
+    assert "input from node answer at /inputs/4/parts/0/content and 5 more" in shown.stdout
     origins = json.loads(cli.run("show", "snap", "2", "--json").stdout)["origins"]
     assert origins["output [turn 2]"][-1] == {
         "node": "answer",
