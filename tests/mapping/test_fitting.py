@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kitaru2tracegrad.mapping.options import TextOptions
+from kitaru2tracegrad.mapping.session import read_session
 from kitaru2tracegrad.mapping.text.fitting import CAPS, fitted
 from kitaru2tracegrad.mapping.text.labelled import Piece
 from kitaru2tracegrad.mapping.text.passages import CUT
 from kitaru2tracegrad.mapping.text.quotes import Quotes
+from tests.harness.mapping import nodes_of, session_of, stored_in
 from tests.mapping.cases import table
 
 PROMISE = "I guarantee that it will reach you by Friday."
@@ -195,3 +198,15 @@ TEXTS = st.builds(
 @given(st.lists(st.tuples(TEXTS, TEXTS), min_size=1, max_size=8), TEXTS)
 def test_any_chat_fits_with_only_its_own_text(turns, rationale):
     sides(chat(turns), rationale)
+
+
+@pytest.mark.parametrize("rule", ["own", "transcript"])
+@pytest.mark.parametrize("name", ["long-chats", "retrieval-chats"])
+def test_a_teams_quotes_and_questions_survive(name, rule):
+    survived = []
+    for each in stored_in("teams")[name]["sessions"]:
+        rationale = each["evaluations"][-1]["explanation"]
+        found = read_session(session_of(each), nodes_of(each), TextOptions(rule), rationale)
+        assert all(quote in found.input + found.output for quote in each["truth"].get("must", ()))
+        survived += [turn["user"] in found.input for turn in each["truth"]["turns"]]
+    assert sum(survived) >= 0.9 * len(survived)

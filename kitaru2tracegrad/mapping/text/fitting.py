@@ -14,11 +14,12 @@ from kitaru2tracegrad.mapping.text.passages import Passage, Rank, passages_of, r
 from kitaru2tracegrad.tracegrad.contract import INPUT_CHARACTERS, OUTPUT_CHARACTERS
 
 CAPS: dict[Side, int] = {"input": INPUT_CHARACTERS, "output": OUTPUT_CHARACTERS}
-# What tracegrad masks before it cuts, in its order, where the mask may be the longer of the two.
+# What tracegrad masks before it cuts, where the mask may be the longer: emails, URLs, IP
+# addresses and phone-like numbers. Each is searched for only in a text that has its sign.
 MASKED = (
-    re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]+\.[\w.-]+"),
-    re.compile(r"https?://[^\s<>\"')]+|\b(?:sk|pk|api)[-_][\w-]{12,}|\b\d{1,3}(?:\.\d{1,3}){3}"),
-    re.compile(r"\b\d[\d ()-]{8,}\d\b"),
+    ("@", re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]+\.[\w.-]+")),
+    ("://", re.compile(r"https?://[^\s<>\"')]+")),
+    ("", re.compile(r"[0-9](?<!\w.)(?:[0-9]{0,2}(?:\.[0-9]{1,3}){3}|[0-9 ()-]{8,}[0-9]\b)")),
 )
 MASK_CHARACTERS = len("[REDACTED:PHONE:100]")
 MARK_CHARACTERS = len(f" {CUT} ")
@@ -70,8 +71,9 @@ def _shortened(pieces: Sequence[Piece], cap: int, rationale: str, other_side: st
 
 
 def _masked_size(text: str) -> int:
-    for pattern in MASKED:
-        text = pattern.sub(lambda found: "#" * max(len(found[0]), MASK_CHARACTERS), text)
+    for sign, pattern in MASKED:
+        if sign in text:
+            text = pattern.sub(lambda found: "#" * max(len(found[0]), MASK_CHARACTERS), text)
     return len(text)
 
 

@@ -23,17 +23,18 @@ from kitaru2tracegrad.mapping.text.labelled import Piece
 from kitaru2tracegrad.mapping.text.quotes import UNSPACED, Quotes, words_of
 
 CUT = "[…cut…]"
-PASSAGE = re.compile(
-    rf"""\s*(?:
-      ^.{{1,200}}$                                                # A short line.
-    | .{{1,300}}?(?: $ | [.!?…\u061f\u0964]["'”)]?(?=\s) | [。\uff01\uff1f]」? )  # A sentence.
+STOPS = r".!?…\u061f\u0964。\uff01\uff1f"
+SENTENCE_END = r"""(?: $ | [.!?…\u061f\u0964]["'”)]?(?=\s) | [。\uff01\uff1f]」? )"""
+# Compiled on first use, since its wide ranges take milliseconds.
+PASSAGE = rf"""(?mx)\s*(?:
+      ^.{{1,200}}+$                                               # A short line.
+    | [^{STOPS}\n]{{1,300}}+ {SENTENCE_END}                       # A sentence.
+    | (?=[^{STOPS}\n]{{0,300}}+[{STOPS}]) .{{1,300}}? {SENTENCE_END}  # One with a stop within.
     | .{{1,120}}(?: (?<![\d)-])(?=\s) | (?=\s[^\d(-])               # Up to a space in no number,
         | (?<=[{UNSPACED}、\uff0c])(?=[{UNSPACED}]) | ,(?=["{{\[]) )  # or the like in CJK or JSON.
     | .{{1,300}}(?=\s)
     | (?:.{{20,120}}[^\w.+@\n-] | .{{120}}) (?P<rest>[^\s"{UNSPACED}]*)  # An endless token's start.
-    )""",
-    re.VERBOSE | re.MULTILINE,
-)
+    )"""
 QUESTION_MARK = re.compile("[?\uff1f\u061f]")
 # A longer message is taken to hold more than a question.
 QUESTION_CHARACTERS = 1000
@@ -70,7 +71,7 @@ class Passage:
 
 def passages_of(number: int, piece: Piece) -> list[Passage]:
     passages = []
-    for place, found in enumerate(PASSAGE.finditer(piece.text.rstrip())):
+    for place, found in enumerate(re.finditer(PASSAGE, piece.text.rstrip())):
         text = f"{found[0].removesuffix(rest)} {CUT}" if (rest := found["rest"]) else found[0]
         words = text.lstrip()
         passages.append(Passage(number, place, found.end(), text[-len(words) - 40 :], words))

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words.
 UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # There each character counts as a word. The other ranges are accents and Indic vowel signs.
-WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])+")
+WORD = rf"(?:[^\W_{UNSPACED}]+|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])++|[{UNSPACED}]"
+ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 MARKS = "\"'`\u2018\u2019\u201c-\u201e«»\u300c-\u300f"
 IN_MARKS = re.compile(rf"(?<![A-Za-z])[{MARKS}]([^{MARKS}]{{3,60}})[{MARKS}](?![A-Za-z])")
 # A shorter run is shared by chance. Bytes measure all scripts roughly alike.
@@ -16,7 +17,8 @@ Words = tuple[str, ...]
 
 
 def words_of(text: str) -> list[str]:
-    return WORD.findall(text.lower())
+    """A text's words in lower case. ASCII is split without the pattern, which is much slower."""
+    return text.translate(ASCII_WORDS).split() if text.isascii() else re.findall(WORD, text.lower())
 
 
 class Quotes:
@@ -36,7 +38,7 @@ class Quotes:
         words = words_of(text)
         if all(self._runs.isdisjoint(_runs(words, size)) for size in self._sizes):
             return []
-        found = list(WORD.finditer(text))
+        found = list(re.finditer(WORD, text))
         words = [word[0].lower() for word in found]
         shared = (
             (first, first + size)
