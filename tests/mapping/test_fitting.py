@@ -129,13 +129,17 @@ WRAPPERS = {
     "question last": "{fixed}\n\n{found}\n\n{question}",
     "on one line": "{fixed} {found} {question} Be brief, and name your sources.",
     "no fixed text": "{found}\n{question}",
+    "in the middle": "{found}\nThe customer wrote:\n{question}\n{fixed}",
     "in tags": "<docs>\n{found}\n</docs>\n<query>{question}</query>\n{fixed}",
 }
 
 
 @table("wrapper", WRAPPERS)
 @pytest.mark.parametrize("turns", [1, 3, 8])
-@pytest.mark.parametrize("question", ["Tent {} leaks. Is it covered?", "refund for stove {}."])
+@pytest.mark.parametrize(
+    "question",
+    ["Tent {} leaks. Is it covered?", "refund for stove {}.", "Tent {0} leaks.\nIs {0} covered?"],
+)
 def test_questions_survive_their_wrappers(wrapper, turns, question):
     questions = [question.format(n) for n in range(turns)]
     said = [

@@ -41,10 +41,6 @@ def producer_of(session: Session) -> Producer | None:
     return IMPORTERS.get(name or "", adapter)
 
 
-def is_imported(session: Session) -> bool:
-    return session.is_imported
-
-
 def runs_by_selectors(session: Session, graph: Graph) -> list[Run]:
     is_typescript = session.framework in TYPESCRIPT_ADAPTERS and not session.imported_from
     return selectors.runs(graph, "Kitaru's TypeScript adapters record no prompt" * is_typescript)

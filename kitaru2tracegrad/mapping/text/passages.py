@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from itertools import accumulate
+from itertools import groupby
 from math import fsum
 from operator import attrgetter
 
@@ -126,18 +126,24 @@ def _rank_questions(pieces: Sequence[Piece], split: Sequence[list[Passage]]) -> 
 def _question_in(message: list[Passage], wrapper: set[str], reach: int) -> list[Passage]:
     """The passages that stand for a message's question, the likeliest first.
 
-    They are those with a question mark, unless there are many, and those at either end of what
-    the wrapper's fixed text leaves. A short message with no wrapper is all question.
+    First come those with a question mark, unless there are many, and the two that lead up to
+    each. Then come those near the wrapper's fixed text or an end of the message. A short message
+    with no wrapper is all question.
     """
     own = [passage for passage in message if passage.words not in wrapper] or message
-    asking = [passage for passage in own if QUESTION_MARK.search(passage.words)]
-    asking = asking if len(asking) <= 3 else []
-    ends = [0, *accumulate(len(passage.text) for passage in own)]
-    depth = {p: min(ends[n], ends[-1] - ends[n + 1]) for n, p in enumerate(own) if p not in asking}
-    likeliest = [*asking, *sorted(depth, key=depth.__getitem__)]
-    if len(own) == len(message) and ends[-1] <= QUESTION_CHARACTERS:
+    asking = [passage.place for passage in own if QUESTION_MARK.search(passage.words)]
+    depth: dict[Passage, int] = {}
+    for _, group in groupby(enumerate(own), lambda each: each[1].place - each[0]):
+        run = [passage for _, passage in group]
+        start, end = run[0].end - len(run[0].text), run[-1].end
+        depth |= {p: min(p.end - len(p.text) - start, end - p.end) for p in run}
+    for passage in own if len(asking) <= 3 else ():
+        ahead = [place - passage.place for place in asking if 0 <= place - passage.place <= 2]
+        depth[passage] = min(ahead) - 3 if ahead else depth[passage]
+    likeliest = sorted(own, key=lambda passage: (depth[passage], len(passage.text)))
+    if len(own) == len(message) and own[-1].end <= QUESTION_CHARACTERS:
         return likeliest
-    near = (p for p in likeliest[1:] if depth.get(p, 0) <= reach and p.rank is not Rank.REPEAT)
+    near = (p for p in likeliest[1:] if depth[p] <= reach and p.rank is not Rank.REPEAT)
     return [*likeliest[:1], *near]
 
 
