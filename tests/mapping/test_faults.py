@@ -15,11 +15,13 @@ from tests.mapping.cases import (
     bot,
     call,
     compact,
+    during,
     imported,
     run,
     system,
     table,
     text,
+    tool,
     user,
 )
 
@@ -130,3 +132,17 @@ def test_a_graphs_side_call_has_the_structure_that_its_parser_returned():
     assert (mapped(record).prompt, mapped(record).output) == (P, A)
     found = mapped(record, multi_prompt="chosen", template=Template.parse("Route it."))
     assert compact(DUE) in found.output
+
+
+def test_a_slow_tools_result_in_a_user_message_is_no_question():
+    first = call(outputs="Action: loans", name="first", **during(1, 2))
+    last = call([*ASKED, bot("Action: loans"), user("Observation: 3 May")], **during(9, 10))
+    found = mapped(imported(*run(A, first, tool(**during(3, 8)), last, given=Q)), "last-turn")
+    assert (found.input, found.output) == (Q, A)
+
+
+def test_a_workers_note_that_closes_the_state_is_the_result():
+    notes = [user(A2) | {"name": "researcher"}, user(A) | {"name": "coder"}]
+    calls = call([system("You research."), user()], A2, "first"), call()
+    found = mapped(imported(*run({"messages": [user(), *notes]}, *calls)), multi_prompt="answering")
+    assert (found.prompt, found.output) == (P, A)

@@ -198,14 +198,15 @@ def _conversation(invoked_on: Messages, opening: State, final: State, last: Call
     state = max(final, opening, key=end_in)
     if len(invoked_on) >= end_in(state):
         return invoked_on
-    # The graph's own steps name the user messages that they add.
+    # The graph's own steps name the user messages that they add. Those are replies.
     steps = {m.author for m in final.messages[end:] if m.role is Role.USER and m.author}
     reply = final.by_id.get(_reply_id(last.node))
     unsigned = state.unsigned if reply and id(reply) not in final.unsigned else set()
     return [
-        message._replace(author=NO_MODEL) if id(message) in unsigned else message
-        for message in state.messages[: end_in(state)]
-        if not (message.role is Role.USER and message.author in steps)
+        m._replace(role=Role.ASSISTANT, author=NO_MODEL)
+        if id(m) in unsigned or (m.role is Role.USER and m.author in steps)
+        else m
+        for m in state.messages[: end_in(state)]
     ]
 
 

@@ -26,8 +26,9 @@ def state_result(outputs: Any, translator: Translator) -> Any:
     if role is not Role.ASSISTANT and rest:
         return rest if structured is None else structured
     # A critic's verdict, added as a user's message, follows the answer.
-    if role is Role.USER and len(listed) > 1:
-        messages = translator.message(listed[-2], NOWHERE)
+    before = translator.messages(listed[-2:-1], NOWHERE)
+    if role is Role.USER and any(message.role is Role.ASSISTANT for message in before):
+        messages = before
     parts = [part for message in messages for part in message.parts]
     closing: Any = text_of(parts) or [part.value for part in parts if part.kind is not Kind.MEDIA]
     return closing if structured is None else [structured, closing]

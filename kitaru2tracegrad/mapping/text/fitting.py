@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kitaru2tracegrad.mapping.text.labelled import Piece, Side
-from kitaru2tracegrad.mapping.text.passages import CUT as CUT
-from kitaru2tracegrad.mapping.text.passages import Passage, Rank, passages_of, ranked
+from kitaru2tracegrad.mapping.text.passages import CUT, Passage, Rank, passages_of, ranked
 from kitaru2tracegrad.tracegrad.contract import INPUT_CHARACTERS, OUTPUT_CHARACTERS
 
 CAPS: dict[Side, int] = {"input": INPUT_CHARACTERS, "output": OUTPUT_CHARACTERS}

@@ -144,8 +144,8 @@ def _run(
 def _has_one_input(span: Node, calls: Sequence[Call]) -> bool:
     """Whether later user messages are the application's own, such as a request to try again.
 
-    They are if the span was given only the first, and nobody had time to type. After a pause the
-    record doesn't say who wrote the last one, so the session drops.
+    They are if the span was given only the first, and only tools took time between the calls. After
+    any other pause the record doesn't say who wrote the last one, so the session drops.
     """
     requests = {id(call.request): call.request for call in calls}.values()
     first, *later = dict.fromkeys(Sent(request, ()).question or "" for request in requests)
@@ -154,7 +154,7 @@ def _has_one_input(span: Node, calls: Sequence[Call]) -> bool:
     others = [text for text in prose if text not in first]
     if len(others) == len(prose) or any(q in given or any(t in q for t in others) for q in later):
         return False
-    times = [(one.node.ended_at, other.node.started_at) for one, other in pairwise(calls)]
+    times = [(a.node.ended_at, b.node.started_at) for a, b in pairwise(calls) if not a.tools]
     if all(ended and started and started - ended < TIME_TO_TYPE for ended, started in times):
         return True
     asked = [text_of(message.parts) for message in calls[-1].request if message.role is Role.USER]
