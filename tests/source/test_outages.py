@@ -188,7 +188,12 @@ def test_an_outage_that_lasts_is_a_named_error_and_no_drop(together, agent, judg
 
     def names_the_last_session_listed(cli, proxy, snap):
         window = ["--agent", deep.name, "--since", "9999d", "--evaluation", "quality", "-o", snap]
-        assert f"after session 3 ({newest})" in cli.fails("server-error", 3, "export", *window)
+        set_metadata = "UPDATE session SET metadata = %s WHERE id = %s"
+        agent.server.sql(set_metadata, ['{"a":' * 300 + "1" + "}" * 300, odd])
+        try:
+            assert f"after session 3 ({newest})" in cli.fails("server-error", 3, "export", *window)
+        finally:  # Other tests list this server's sessions.
+            agent.server.sql(set_metadata, ["{}", odd])
 
     long_prompt = "Be kind and exact. " * 1300
     old, new = (judged(agent_run("Q", "A", prompt=long_prompt)) for _ in range(2))
@@ -196,8 +201,6 @@ def test_an_outage_that_lasts_is_a_named_error_and_no_drop(together, agent, judg
     nights = [agent.add_cohort([large["members"][0], old, new]), agent.add_cohort([new])]
     deep = Agent(agent.server)
     _, odd, newest = (deep.add_session(agent_run("Q", "A")) for _ in range(3))
-    nested = '{"a":' * 300 + "1" + "}" * 300
-    agent.server.sql("UPDATE session SET metadata = %s WHERE id = %s", [nested, odd])
 
     def from_the_last_session_on():
         served = set()
