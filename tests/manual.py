@@ -17,7 +17,8 @@ The session could not become a trace.
 
 ## Batch drops
 
-The trace is true, but tracegrad will not study it. It stays in `traces.jsonl`, unless you chose another prompt.
+The trace is true, but tracegrad will not study it. It stays in `traces.jsonl`, unless you
+chose another prompt.
 
 {batch}
 
@@ -29,8 +30,9 @@ The trace is kept, but is incomplete.
 
 ## Errors
 
-An error is `error: NAME: what happened`, and ends with what to do. Exit code 1 means that a check failed, 2 that the
-request is refused, and 3, 4 and 5 that the server, this machine or tracegrad failed. `verify` exits 1 on damage.
+An error is `error: NAME: what happened`, and ends with what to do. Exit code 1 means that a check
+failed, 2 that the request is refused, and 3, 4 and 5 that the server, this machine or tracegrad
+failed. `verify` exits 1 on damage.
 
 | error | exit | meaning |
 | --- | --- | --- |
