@@ -26,6 +26,7 @@ from kitaru2tracegrad.user_files import plain
 PROMPTS_COMPARED = 50
 LINES_COMPARED = 2_000
 LINES_SHOWN = 8
+SWALLOWED = "fits only if values take in all of it, or a line of an earlier template in the ledger"
 INVISIBLE = "They differ only in whitespace, or in the Unicode normal form of an accent."
 
 
@@ -118,7 +119,7 @@ def _nearest(snapshot: Snapshot, hashes: Sequence[str], template: Template) -> l
     misses = {}
     for each in islice(dict.fromkeys(hashes), PROMPTS_COMPARED):
         if (miss := template.miss(snapshot.prompt(each))) is None:
-            return [f"Prompt {short_hash(each)} has a line of an earlier template in the ledger."]
+            return [f"Prompt {short_hash(each)} {SWALLOWED}."]
         misses[each] = miss
     nearest = max(misses, key=lambda each: misses[each].template_line)
     line, prompt_line = misses[nearest]

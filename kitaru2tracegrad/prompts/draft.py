@@ -50,7 +50,7 @@ def prompts_to_compare(
     distinct = list(dict.fromkeys(hashes))
     recent = _usual_pairs(map(text_of, hashes[:NEWEST]), share=1 / 2)
     core = recent & _usual_pairs(map(text_of, _sample(hashes, TRACES_READ)), share=2 / 3)
-    if not has_enough_letters("".join(first for first, _ in core)):
+    if not has_enough_letters(first for first, _ in core):
         core = recent
 
     def alike(candidates: Iterable[str]) -> Iterable[str]:

@@ -4,14 +4,15 @@ The file becomes tokens (`tokens`, or `jinja` if it has logic), the tokens a gra
 prompt matches if a path through the graph spells it (`search`). The template is never run.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from kitaru2tracegrad.prompts import tokens
-from kitaru2tracegrad.prompts.graph import Edge, Step, graph_of
-from kitaru2tracegrad.prompts.search import Miss, Search
+from kitaru2tracegrad.prompts.graph import Step, graph_of
+from kitaru2tracegrad.prompts.search import Miss, Path, Search
 from kitaru2tracegrad.prompts.tokens import Token, invalid
 from kitaru2tracegrad.tracegrad.contract import text_hash
 from kitaru2tracegrad.user_files import plain
@@ -27,11 +28,20 @@ class _Rendering(NamedTuple):
     """A prompt that matches. `path` has each step as the edge to it, its start and its end."""
 
     text: str
-    path: list[tuple[Edge, int, int]]
+    path: Path
+
+    def fixed_pieces(self) -> Iterator[tuple[int, str]]:
+        """The fixed text, cut at line ends, each piece with the position of its line."""
+        for edge, start, _ in self.path:
+            for piece in edge.fixed.split("\n"):
+                yield self.text.rfind("\n", 0, start), piece.strip()
+                start += len(piece) + 1
 
 
 @dataclass(frozen=True)
 class Template:
+    """`text` is without outer whitespace, and starts on the file's line `first_line`."""
+
     text: str
     first_line: int = field(default=1, compare=False)
 
@@ -44,7 +54,7 @@ class Template:
             raise invalid("is empty")
         if len(body) > MAX_CHARACTERS:
             raise invalid(f"is longer than {MAX_CHARACTERS:,} characters")
-        if template.names and not has_enough_letters("".join(template._texts)):
+        if template.names and not has_enough_letters(template._texts):
             raise invalid(f"has fewer than {MIN_FIXED_LETTERS} letters outside its placeholders")
         return template
 
@@ -70,16 +80,19 @@ class Template:
         """The values, branches and rounds of a rendering in their order, or None if it is none.
 
         A value of several lines can take in a rule that an edit deleted. So a prompt is left to an
-        `earlier` template if one of its lines has fixed text there, and lies within a value here.
+        `earlier` template if one of its lines has fixed text there, and none here.
         """
         if (rendering := self._rendering(prompt)) is None:
+            return None
+        # A branch that is a bare placeholder would take in any prompt at all.
+        if self._has_logic and not has_enough_letters(edge.fixed for edge, _, _ in rendering.path):
             return None
         if earlier and self._swallows_a_line(rendering, tuple(earlier)):
             return None
         return tuple(dict.fromkeys(_values(rendering)))
 
     def miss(self, prompt: str) -> Miss | None:
-        """Where the prompt first leaves the template, or None if it is a rendering."""
+        """Where the prompt first leaves the template, or None if the fixed text all fits."""
         searches = [Search(graph, plain(prompt)) for graph in self._graphs]
         if any(search.path() for search in searches):
             return None
@@ -94,24 +107,17 @@ class Template:
         return None
 
     def _swallows_a_line(self, rendering: _Rendering, earlier: tuple["Template", ...]) -> bool:
-        text, removed = rendering.text, _removed_text(self, earlier)
-        values = ((a, b) for edge, a, b in rendering.path if edge.target.kind == "value")
-        suspects = [(a, b) for a, b in values for piece in removed if text.find(piece, a, b) >= 0]
-        for former in filter(None, (each._rendering(text) for each in earlier if suspects)):
-            for edge, start, _ in former.path:
-                for piece in edge.fixed.split("\n"):
-                    first, last = text.rfind("\n", 0, start) + 1, text.find("\n", start)
-                    outside = (text[first:a] + text[b:last] for a, b in suspects)
-                    if piece.strip() in removed and not all(map(str.strip, outside)):
-                        return True
-                    start += len(piece) + 1
-        return False
+        removed = _removed_text(self, earlier)
+        if not any(piece in rendering.text for piece in removed):
+            return False
+        ours = {line for line, piece in rendering.fixed_pieces() if _has_letters(piece)}
+        formers = filter(None, (template._rendering(rendering.text) for template in earlier))
+        pieces = chain.from_iterable(former.fixed_pieces() for former in formers)
+        return any(piece in removed and line not in ours for line, piece in pieces)
 
     @cached_property
     def _has_logic(self) -> bool:
-        return "{%" in self.text and bool(
-            tokens.first_outside_comments(tokens.JINJA_TAG, self.text)
-        )
+        return tokens.first_outside_comments(tokens.JINJA_TAG, self.text) is not None
 
     @cached_property
     def _tokens(self) -> list[Token]:
@@ -123,9 +129,8 @@ class Template:
         if block := tokens.first_outside_comments(tokens.HANDLEBARS_BLOCK, self.text):
             line = self.first_line + self.text.count("\n", 0, block.start())
             raise tokens.cannot_follow(Token("block", block[0], line))
-        return tokens.within_limit(
-            tokens.tokens_of(self.text, tokens.DIALECTS[-1], self.first_line)
-        )
+        loosest = tokens.DIALECTS[-1]
+        return tokens.within_limit(tokens.tokens_of(self.text, loosest, self.first_line))
 
     @property
     def _texts(self) -> list[str]:
@@ -140,8 +145,14 @@ class Template:
         return [graph_of(reading, has_logic=False) for reading in dict.fromkeys(readings)]
 
 
-def has_enough_letters(fixed: str) -> bool:
-    return len("".join(filter(str.isalnum, fixed)).encode()) >= MIN_FIXED_LETTERS
+def has_enough_letters(fixed: Iterable[str]) -> bool:
+    """Whether some pieces of fixed text are enough to tell one prompt from another."""
+    letters = islice(filter(str.isalnum, chain.from_iterable(fixed)), MIN_FIXED_LETTERS)
+    return len("".join(letters).encode()) >= MIN_FIXED_LETTERS
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalnum, text))
 
 
 @lru_cache(maxsize=1)
@@ -151,7 +162,7 @@ def _removed_text(current: Template, earlier: tuple[Template, ...]) -> set[str]:
     def pieces(*templates: Template) -> set[str]:
         return {x.strip() for each in templates for text in each._texts for x in text.split("\n")}
 
-    return {piece for piece in pieces(*earlier) - pieces(current) if any(map(str.isalnum, piece))}
+    return {piece for piece in pieces(*earlier) - pieces(current) if _has_letters(piece)}
 
 
 def _values(rendering: _Rendering) -> Iterator[tuple[str, str]]:

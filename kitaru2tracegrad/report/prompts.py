@@ -1,6 +1,6 @@
 """What `show` says of a session whose prompt is no rendering of the template."""
 
-from kitaru2tracegrad.export.prompt_check import is_unselected
+from kitaru2tracegrad.export.prompt_check import SWALLOWED, is_unselected
 from kitaru2tracegrad.prompts.template import Template
 from kitaru2tracegrad.report.layout import Heading, quoted
 from kitaru2tracegrad.snapshot.read import Entry, Snapshot
@@ -15,7 +15,7 @@ def where_it_differs(snapshot: Snapshot, entry: Entry) -> list[str]:
     template = Template.parse(snapshot.prompt(wanted))
     prompt = plain(snapshot.prompt(entry.trace.prompt_hash))
     if (miss := template.miss(prompt)) is None:
-        return ["", Heading("The prompt has a line of an earlier template in the ledger.")]
+        return ["", f"The prompt {SWALLOWED}."]
     return [
         "",
         Heading(f"The template has, on line {miss.template_line}:"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.cli import hash_of
+from tests.harness.cli import hash_of, traces_in
 from tests.templates.customers import RULES, TEMPLATE, names_in, rendered
 from tests.templates.snapshots import save_snapshot
 
@@ -150,3 +150,23 @@ def test_no_file_is_written_if_one_is_in_the_way(offline, snap):
     Path("manifest.json").write_text("mine")
     offline.fails("output-not-ours", 4, "init", "snap")
     assert own_files() == {"manifest.json"} and Path("manifest.json").read_text() == "mine"
+
+
+def test_from_recorded_sessions_to_the_applications_jinja_file(cli, agent, snap):
+    team = agent.add_team("jinja-prompt")
+    Path("system.j2").write_text(team["prompt"])
+    flags = ("--evaluation", "policy", "--label-rationales", "-o", "snap")
+    cli.run("export", "--cohort", team["name"], *flags)
+    assert "16 of 30 traces, and 12 of the newest 12" in init(cli, "--template", "system.j2")
+    assert "may delete" not in cli.run("export", "--refresh").stderr
+
+    truths = dict(zip(team["members"], (each["truth"] for each in team["records"]), strict=True))
+    traces = traces_in(snap)
+    assert [t["trace_id"] for t in traces] == [m for m in truths if truths[m]["belongs"]]
+    for trace in traces:
+        is_gold = truths[trace["trace_id"]]["values"]["tier"] == "gold"
+        assert ('[prompt value if customer.tier == "gold"] taken' in trace["input"]) == is_gold
+    assert "| - Apologise at most once." in cli.run("show", "snap", team["members"][0]).stdout
+
+    Path(".tracegradrc").unlink()
+    assert "may delete {{ today }}" in " ".join(cli.run("export").stderr.split())

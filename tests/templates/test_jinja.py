@@ -85,6 +85,12 @@ def test_branches_rounds_and_values(text, variables, expected):
         assert template.match(prompt) == tuple(expected.items())
 
 
+def test_a_branch_without_fixed_text_takes_in_no_prompt():
+    template = Template.parse("{% if own %}{{ own }}{% else %}" + RULE + "{% endif %}")
+    assert template.match(RULE) == (("if own", "else taken"),)
+    assert template.match("You book ferries.") is None
+
+
 def test_a_template_is_never_run():
     template = Template.parse(RULE + "{% for n in range(10**99) %}{{ 1 / 0 }};{% endfor %}")
     assert template.match(RULE + "x;") == (("value #1", "x"),)

@@ -9,6 +9,7 @@ from kitaru2tracegrad.prompts.template import Template
 from tests.harness.cli import hash_of
 
 RULE = "You are a support agent.\n"
+BULLETS = "{% for m in memories %}\n- {{ m }}\n{% endfor %}\n"
 STYLES = ["{%s}", "{{ %s }}", "{{%s}}", "${%s}"]
 
 
@@ -145,6 +146,8 @@ def test_where_a_prompt_first_differs(prompt, line, prompt_line):
         ("To: {c}\nNo refunds.\nBye", "To: {c}\nBye", "To: Al\nNo refunds.\nBye", False),
         ("To: {c}\nNo refunds.\nBye", "To: {c}\nBye", "To: Al\nBye", True),
         ("To: {c}\nOffer {n} off.\nBye", "To: {c}\nBye", "To: Al\nOffer 5% off.\nBye", False),
+        (BULLETS + "- No refunds.", BULLETS, "- x\n- No refunds.", False),
+        (BULLETS + "- No refunds.", BULLETS, "- No refunds.\n- x", True),
         ("No refunds.\n{a}", "{a}", "No refunds.\nx", False),
         ("No refunds.\nDocs: {a}", "Docs: {a}", "Docs: x\nNo refunds.", True),
         ("{{ a }}\n{% if b %}\nNo refunds.\n{% endif %}", "{{ a }}", "x\nNo refunds.", False),
