@@ -54,7 +54,8 @@ class Template:
             raise invalid("is empty")
         if len(body) > MAX_CHARACTERS:
             raise invalid(f"is longer than {MAX_CHARACTERS:,} characters")
-        if template.names and not has_enough_letters(template._texts):
+        fixed = (token.source for token in template._tokens if token.kind == "text")
+        if template.names and not has_enough_letters(fixed):
             raise invalid(f"has fewer than {MIN_FIXED_LETTERS} letters outside its placeholders")
         return template
 
@@ -132,10 +133,6 @@ class Template:
         loosest = tokens.DIALECTS[-1]
         return tokens.within_limit(tokens.tokens_of(self.text, loosest, self.first_line))
 
-    @property
-    def _texts(self) -> list[str]:
-        return [token.source for token in self._tokens if token.kind == "text"]
-
     @cached_property
     def _graphs(self) -> list[list[Step]]:
         """A graph for each different way to read the file."""
@@ -160,7 +157,8 @@ def _removed_text(current: Template, earlier: tuple[Template, ...]) -> set[str]:
     """The fixed text that only earlier templates have, cut at line ends and placeholders."""
 
     def pieces(*templates: Template) -> set[str]:
-        return {x.strip() for each in templates for text in each._texts for x in text.split("\n")}
+        steps = (step for each in templates for graph in each._graphs for step in graph)
+        return {x.strip() for step in steps if step.kind == "text" for x in step.text.split("\n")}
 
     return {piece for piece in pieces(*earlier) - pieces(current) if _has_letters(piece)}
 

@@ -148,6 +148,7 @@ def test_where_a_prompt_first_differs(prompt, line, prompt_line):
         ("To: {c}\nOffer {n} off.\nBye", "To: {c}\nBye", "To: Al\nOffer 5% off.\nBye", False),
         (BULLETS + "- No refunds.", BULLETS, "- x\n- No refunds.", False),
         (BULLETS + "- No refunds.", BULLETS, "- No refunds.\n- x", True),
+        ('{a}\nSay {{"ok": 1}}.', "{a}", 'x\nSay {"ok": 1}.', False),
         ("No refunds.\n{a}", "{a}", "No refunds.\nx", False),
         ("No refunds.\nDocs: {a}", "Docs: {a}", "Docs: x\nNo refunds.", True),
         ("{{ a }}\n{% if b %}\nNo refunds.\n{% endif %}", "{{ a }}", "x\nNo refunds.", False),
