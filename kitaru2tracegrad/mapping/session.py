@@ -50,11 +50,11 @@ def _read(session: Session, graph: Graph, options: TextOptions, rationale: str) 
 
 
 def _with_side_calls(run: Run) -> Run:
-    """For a chosen prompt, side calls count too, and the input is what each call was sent."""
+    """For a chosen prompt, side calls count like any other."""
     calls = [*run.calls, *run.side_calls]
     if run.side_calls:
         calls.sort(key=lambda call: call.node.order)
-    return replace(run, calls=calls, side_calls=(), given=())
+    return replace(run, calls=calls, side_calls=())
 
 
 def _runs(session: Session, graph: Graph) -> tuple[list[Run], bool]:

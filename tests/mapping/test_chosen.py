@@ -33,6 +33,7 @@ from tests.mapping.cases import (
     user,
     uses,
 )
+from tests.mapping.test_adapters import agents_call, openai_agents
 
 SHARED = "shared-score"
 FINAL = "Bring it back by Friday, please."
@@ -95,6 +96,16 @@ def looks(question, call_id, start):
 )
 def test_a_step(nodes, expected):
     assert chosen(imported(*run(FINAL, *nodes, given=Q))) == expected
+
+
+def test_a_call_that_was_sent_only_a_summary_has_the_runs_input():
+    summary = bot("For context, here is the conversation so far: <CONVERSATION HISTORY>")
+    record = openai_agents(agents_call([summary], [bot()]))
+    record["nodes"][0]["inputs"] = Q
+    triage = agents_call([user()], [{"type": "function_call"}]) | {"external_id": "triage"}
+    triage["inputs"]["system_prompt"] = OTHER
+    record["nodes"].insert(1, triage | {"parent_external_id": record["nodes"][0]["external_id"]})
+    assert chosen(record) == Trace(losses=SHARED)
 
 
 def test_a_hash_or_a_template_chooses_too():

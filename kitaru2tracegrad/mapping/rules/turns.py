@@ -42,7 +42,9 @@ class Conversation:
 
     def _open(self, step: Step, *, was_handed: bool) -> Exchange:
         """Add the turn that the call answers, after any that only its history has."""
-        history = _history_of(step, was_handed=was_handed)
+        history = step.history
+        if step.run.given and not (self._is_chosen and history.turns):
+            history = _history_of(step, was_handed=was_handed)
         *earlier, last = history.turns or [Turn([])]
         if not self.turns:
             self.greeting = history.opening if history.turns else []
@@ -163,8 +165,6 @@ def _history_of(step: Step, *, was_handed: bool) -> History:
     The run's input is preferred, as it has the user's words alone. The call may have examples
     before them, a template around them or the framework's messages after them.
     """
-    if not step.run.given:
-        return step.history
     history, given = step.history, history_of(step.run.given)
     questions = (text_of(turn.question) for turn in history.turns)
     was_seen = not history.turns or any(given.question_text in text for text in questions)
