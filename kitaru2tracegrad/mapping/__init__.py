@@ -1,4 +1,4 @@
-"""Session and evaluations in, trace or drop out. No I/O, no clock and no Kitaru import.
+"""A session's nodes in, the text of a trace or a drop out. No I/O, clock or Kitaru import.
 
 `formats` turn payloads into messages, `producers` turn nodes into runs of calls, `rules` derive
 the prompt, the answer and the turns from those, and `text` writes them as a trace.

@@ -42,7 +42,7 @@ class Ending(IntEnum):
 
 
 class Part(NamedTuple):
-    """`value` is the text, the JSON value, a tool's arguments or result, or what is unknown."""
+    """One block of a message. `value` is its text, JSON, arguments, result or unknown data."""
 
     kind: Kind
     origin: Origin
@@ -55,7 +55,7 @@ Parts = Sequence[Part]
 
 
 class Message(NamedTuple):
-    """Reasoning and commentary are not among its parts. `author` is the name that it bears."""
+    """One message, without its reasoning and commentary. `author` is the name that it bears."""
 
     role: Role
     parts: Parts = ()

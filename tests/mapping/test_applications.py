@@ -194,7 +194,10 @@ EXAMPLES = graph_call(human(Q2), ai(A2), human(f"Question: {Q}"))
         "another name": (after(SIGNED | {"name": "fines"}, name="desk"), ONLY_THE_LAST),
         "a fixed text": (after(ai(SORRY, "u1")), transcript((Q, Earlier(SORRY)), (Q2, A2))),
         "a provider's id": (after(ai(A, "msg_1", response_metadata={"model": "m"})), CHAT),
-        "a worker's notes": (after(NOTE, SIGNED, later=[NOTE]), CHAT),
+        "a worker's notes": (
+            after(NOTE, SIGNED, later=[NOTE]),
+            transcript((Q, Earlier("Found 3 May."), A), (Q2, A2)),
+        ),
         "turns that a later step removed": (
             chatting(
                 node("model", inputs={"messages": [human(), SIGNED, human(Q2)]}),

@@ -99,12 +99,10 @@ def test_a_step(nodes, expected):
 
 
 def test_a_call_that_was_sent_only_a_summary_has_the_runs_input():
-    summary = bot("For context, here is the conversation so far: <CONVERSATION HISTORY>")
-    record = openai_agents(agents_call([summary], [bot()]))
+    summary = bot("For context, here is the conversation so far:\n<CONVERSATION HISTORY>")
+    triage = agents_call([user()], {"type": "function_call"}, "triage", OTHER)
+    record = openai_agents(triage, agents_call([summary]))
     record["nodes"][0]["inputs"] = Q
-    triage = agents_call([user()], [{"type": "function_call"}]) | {"external_id": "triage"}
-    triage["inputs"]["system_prompt"] = OTHER
-    record["nodes"].insert(1, triage | {"parent_external_id": record["nodes"][0]["external_id"]})
     assert chosen(record) == Trace(losses=SHARED)
 
 

@@ -91,6 +91,10 @@ def test_it_is_the_default():
             run(A, call(SECOND), given=Q2),
             transcript((Q, Earlier(A)), (Q2, A)),
         ),
+        "one given twice, by a run that was given the history too": (
+            run(A, call([*ASKED, bot(), user(f"Asked: {Q2}")]), given=[Q, A, Q2]),
+            transcript((Q, Earlier(A)), (f"Asked: {Q2}", A)),
+        ),
         "a question that was recorded twice": ([call([*ASKED, user()])], PLAIN),
         "a remark in the history": (
             [call([*ASKED, uses(remark="Let me look."), gave()])],

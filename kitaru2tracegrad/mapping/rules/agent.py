@@ -80,7 +80,7 @@ def _require_one_prompt(steps: Sequence[Step]) -> None:
 
 
 def _require_one_conversation(runs: Sequence[Sequence[Step]]) -> None:
-    """A closing trace whose prompts took no part in the chat may only write its title."""
+    """Refuse a last trace whose prompts took no part in the chat: it may only write a title."""
     in_the_chat = {step.agent for step in runs[0]}
     for run in runs[1:]:
         agents = {step.agent for step in run}
@@ -92,12 +92,8 @@ def _require_one_conversation(runs: Sequence[Sequence[Step]]) -> None:
 
 
 def _require_turn_by_turn(own: Sequence[Step]) -> None:
-    """Of calls that ran at once on different inputs, the last need not be the answer."""
-    previous, last = own[-2:][0], own[-1]
-    if (
-        last.overlaps(previous)
-        and previous.question
-        and last.question not in ("", previous.question)
-    ):
+    """Refuse calls that ran at once on different inputs, as the last need not be the answer."""
+    last, questions = own[-1], {step.question for step in own[-2:]} - {""}
+    if len(questions) > 1 and last.overlaps(own[-2]):
         problem = "the last two calls ran at once, on different inputs"
         raise Unmappable(SourceReason.OUTPUT_UNAVAILABLE, problem, node=last.call.node.id)

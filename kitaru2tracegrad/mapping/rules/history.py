@@ -34,8 +34,12 @@ class Round:
         return bool(self.tool_calls or self.results)
 
     @property
+    def parts(self) -> list[Part]:
+        return [part for message in self.said for part in message]
+
+    @property
     def text(self) -> str:
-        return text_of([part for message in self.said for part in message])
+        return text_of(self.parts)
 
     @property
     def answer(self) -> list[list[Part]]:

@@ -73,9 +73,8 @@ def step_of(run: Run, call: Call, prompts: Prompts, previous: Step | None = None
     if previous and previous.call.request is call.request:
         history, prompt = previous.history, previous.prompt
     else:
-        history = _as_sent(
-            history_of(call.request, previous.history if previous else NO_HISTORY), run, rounds
-        )
+        earlier = previous.history if previous else NO_HISTORY
+        history = _as_sent(history_of(call.request, earlier), run, rounds)
         prompt = _prompt(call, history, previous, prompts)
     least = Ending.WANTS_TOOL if rounds and rounds[-1].uses_tools else Ending.WHOLE
     ending = max([least, *(message.ending for message in call.reply)])
@@ -94,9 +93,7 @@ def _are_twins(one: Step, other: Step) -> bool:
     if not other.overlaps(one) or one.question != other.question:
         return False
     replies = [[(r.text, [c.tool for c in r.tool_calls]) for r in s.rounds] for s in (one, other)]
-    return replies[0] == replies[1] and (
-        one.agent == other.agent or not (one.agent and other.agent)
-    )
+    return replies[0] == replies[1] and len({one.agent, other.agent} - {None}) < 2
 
 
 def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
@@ -105,29 +102,24 @@ def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
     A recorder may keep that live list. Then the call's own reply follows the question that the run
     was given, and the list ends with a question that the run was not given.
     """
-    if len(history.turns) < 2 or not (run.returned and reply and (wrote := reply[-1].text)):
+    wrote = reply[-1].text if reply and len(history.turns) > 1 else ""
+    turns = enumerate(history.turns[:-1] if wrote else ())
+    places = [n for n, turn in turns if turn.rounds and turn.rounds[-1].text == wrote]
+    inputs = within(run.returned.inputs) if places and run.returned else ()
+    given = {text.strip() for text in inputs if isinstance(text, str)} - {""}
+    places = [n for n in places if text_of(history.turns[n].question) in given]
+    if not places or any(text in history.question_text for text in given):
         return history
-    for count, turn in reversed(list(enumerate(history.turns[:-1], start=1))):
-        if turn.rounds and turn.rounds[-1].text == wrote:
-            given = {text.strip() for text in within(run.returned.inputs) if isinstance(text, str)}
-            asked = text_of(turn.question)
-            if (
-                asked in given
-                and history.question_text not in given
-                and asked not in history.question_text
-            ):
-                turns = [*history.turns[: count - 1], Turn(turn.question, turn.rounds[:-1])]
-                return history._replace(turns=turns, question_text=asked, messages=[])
-    return history
+    question, rounds = (turn := history.turns[places[-1]]).question, turn.rounds[:-1]
+    sent = [*history.turns[: places[-1]], Turn(question, rounds)]
+    return history._replace(turns=sent, question_text=text_of(question), messages=[])
 
 
 def _prompt(call: Call, history: History, previous: Step | None, prompts: Prompts) -> Prompt | Drop:
     """The system prompt. Without one, the template, if the last or first question renders it."""
     prompt = prompts.of(call.request)
-    system = (part for m in call.request if m.role is Role.SYSTEM for part in m.parts)
-    if prompt is None or (
-        isinstance(prompt, Drop) and {p.kind for p in system} == {Kind.UNRECORDED}
-    ):
+    kinds = (part.kind for m in call.request if m.role is Role.SYSTEM for part in m.parts)
+    if prompt is None or (isinstance(prompt, Drop) and set(kinds) == {Kind.UNRECORDED}):
         questions = (turn.question for turn in history.turns[-1:] + history.turns[:1])
         prompt = next(filter(None, map(prompts.in_question, questions)), prompt)
     if prompt:

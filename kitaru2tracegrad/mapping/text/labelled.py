@@ -24,16 +24,14 @@ NAME_CHARACTERS = 64
 ROUND_BRACKETS = str.maketrans("[]", "()")
 
 Side = Literal["input", "output"]
-
-
 PieceKind = Literal["question", "reply", "earlier reply", "tool data", "prompt value"]
 
 
 class Piece(NamedTuple):
     """One labelled text of a trace. A plain trace is two pieces with empty labels.
 
-    `turn` is 0 for a prompt's value. Tool data is a call's arguments, a remark beside it, or its
-    result.
+    `turn` is 0 before the first question. Tool data is a call's arguments, a remark beside it, or
+    its result.
     """
 
     side: Side
@@ -98,7 +96,7 @@ def _words(side: Side, turn: int, kind: PieceKind, messages: Sequence[Parts]) ->
 
 
 def _named_results(written: Round) -> Iterator[tuple[str, Part]]:
-    """A result names its tool, or its call's id, or else comes in its call's place."""
+    """Each result with its tool's name: its own, or that of the call with its id or place."""
     calls = written.tool_calls
     by_id = {call.call_id: call.tool for call in calls if call.call_id}
     for index, result in enumerate(written.results):
@@ -108,13 +106,11 @@ def _named_results(written: Round) -> Iterator[tuple[str, Part]]:
 
 
 def _data(part: Part, value: Any) -> Text:
-    """A tool's odd number or lone surrogate must not cost the trace."""
+    """A tool's arguments or result as text. An odd number or a lone surrogate costs no trace."""
     value = _unwrapped(value)
-    if not isinstance(value, str):
-        value = (
-            "" if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-        )
-    return Text(value.encode(errors="replace").decode(), (part.origin,))
+    if not isinstance(value, str | None):
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return Text((value or "").encode(errors="replace").decode(), (part.origin,))
 
 
 def _unwrapped(value: Any) -> Any:

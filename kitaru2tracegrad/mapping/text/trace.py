@@ -85,14 +85,11 @@ def _pieces(
     question = joined(last.question, Field.INPUT, node=node)
     reply = next((each for each in reversed(last.rounds) if each.is_own and each.is_reply), Round())
     if not any(call.tool for call in reply.tool_calls):
-        answer = joined([part for each in reply.said for part in each], Field.OUTPUT, node=node)
+        answer = joined(reply.parts, Field.OUTPUT, node=node)
         # A remark beside a tool call in the history is not worth labels, unless it is another's.
-        shown = [
-            r
-            for r in last.rounds
-            if r.is_reply or (r.text and not r.is_own and agent.others_replies)
-        ]
-        if len(turns) == len(shown) == 1 and not (options.with_tools or options.template):
+        remarks = [r for r in last.rounds if agent.others_replies and r.text and not r.is_own]
+        is_lone = len(turns) == sum(each.is_reply for each in last.rounds) == 1 and not remarks
+        if is_lone and not (options.with_tools or options.template):
             asked = Piece("input", 1, "", *question, "question")
             return [asked, Piece("output", 1, "", *answer, "reply")]
     pieces = pieces_of(greeting, turns, agent, with_tools=options.with_tools)
@@ -104,7 +101,7 @@ def _pieces(
 def _is_whole(turn: Exchange) -> bool:
     """Whether all of the turn can be read, and it has a reply if any model worked on it."""
     replies = [each for each in turn.rounds if each.is_reply]
-    parts = [*turn.question, *(part for each in replies for said in each.said for part in said)]
+    parts = [*turn.question, *(part for each in replies for part in each.parts)]
     is_readable = all(part.kind in READABLE for part in parts)
     return is_readable and bool(replies or not (turn.steps or turn.rounds))
 
@@ -121,7 +118,7 @@ def _losses(agent: Agent, turns: Sequence[Exchange], options: TextOptions) -> Lo
     """The losses that show before any text is written."""
     losses: Losses = {}
     rounds = [each for turn in turns for each in turn.rounds]
-    words = [*(turn.question for turn in turns), *(m for r in rounds if r.is_reply for m in r.said)]
+    words = [*(turn.question for turn in turns), *(each.parts for each in rounds if each.is_reply)]
     if media := [p.origin._asdict() for parts in words for p in parts if p.kind is Kind.MEDIA]:
         losses[Loss.NON_TEXT_CONTENT] = {"left_out": media[:LISTED]}
     models = sorted({name for step in agent.own if (name := step.call.model_named_by.model)})
