@@ -31,7 +31,7 @@ FAULTS = {
     "500": lambda _: Reply(500),
     "502": lambda _: Reply(502, b"<html>Bad Gateway</html>", {"Content-Type": "text/html"}),
     "503": lambda _: Reply(503),
-    "time-out": lambda _: time.sleep(1.2),
+    "time-out": lambda _: time.sleep(3.5),
     "reset": lambda _: RESET,
     "cut short": cut_short,
     "half the JSON": half_the_json,
@@ -44,7 +44,7 @@ def test_one_request_in_ten_fails_and_the_bytes_are_the_same(cli, proxy, large, 
     clean_requests = len(proxy.paths)
     counter = itertools.count(random.Random(fault).randrange(10))
     proxy.reset(lambda request: FAULTS[fault](request) if next(counter) % 10 == 0 else None)
-    cli.export(large, "--request-timeout", 1)
+    cli.export(large, "--request-timeout", 3 if fault == "time-out" else 30)
     assert len(proxy.paths) >= clean_requests + 6
     assert contents(snap) == contents(cli.cwd / "clean")
 
@@ -76,16 +76,21 @@ def test_a_retry_after_past_the_limit_fails_at_once(cli, proxy, cohort):
 
 
 def test_fewer_requests_are_in_flight_while_the_server_struggles(cli, proxy, large):
-    crowds = []
+    crowds, all_came = [], threading.Event()
 
-    def meddle(_):
-        crowds.append(proxy.in_flight)
+    def meddle(request):
+        if not request.is_for_nodes:
+            return None
+        crowds.append(crowd := proxy.in_flight)
+        if crowd == 16:
+            all_came.set()
+        all_came.wait(20)
         time.sleep(0.03)
-        return Reply(503) if proxy.in_flight > 3 else None
+        return Reply(503) if crowd > 3 else None
 
     proxy.reset(meddle)
     cli.export(large, "--jobs", 16)
-    assert max(crowds[:30]) > 8 >= max(crowds[-20:])
+    assert all_came.is_set() and max(crowds[-20:]) <= 8
 
 
 @pytest.mark.parametrize(

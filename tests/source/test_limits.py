@@ -23,8 +23,12 @@ def test_a_20_mb_answer_and_a_chain_3000_deep_map(cli, agent, judged, snap):
     answer = "twenty bytes of text" * 1_000_000
     chain = [node(f"n{depth}", parent=f"n{depth - 1}" if depth else None) for depth in range(3000)]
     deep = session(*chain, llm(answer="From below.", parent="n2999"))
-    cli.export(agent.add_cohort([judged(chat(answer=answer)), judged(deep)]), preexec_fn=cap_memory)
+    cohort = agent.add_cohort([judged(chat(answer=answer)), judged(deep)])
+    cli.export(cohort, "--multi-turn", "collapse", preexec_fn=cap_memory)
     assert [trace["output"] for trace in traces_in(snap)] == [answer, "From below."]
+    cli.export(cohort, "--refresh", preexec_fn=cap_memory)
+    fitted, whole = (trace["output"] for trace in traces_in(snap))
+    assert fitted.startswith(answer[:40]) and len(fitted) < 100_000 and whole == "From below."
 
 
 def with_attributes(raw):

@@ -246,10 +246,10 @@ def test_an_outage_that_lasts_is_a_named_error_and_no_drop(together, agent, judg
 def test_a_slow_reply_that_makes_progress_outlasts_the_time_out(cli, proxy, cohort):
     def meddle(request):
         reply = request.forward()
-        padded = json.dumps(json.loads(reply.body) | {"padding": " " * 100_000}).encode()
+        padded = json.dumps(json.loads(reply.body) | {"padding": " " * 200_000}).encode()
         is_slow = f"{cohort['members'][0]}/" in request.path
         return Reply(body=padded, bytes_per_second=20_000) if is_slow else reply
 
     proxy.reset(meddle)
-    cli.export(cohort, "--request-timeout", 4)
+    cli.export(cohort, "--request-timeout", 9)
     assert proxy.node_requests.count(cohort["members"][0]) == 1
