@@ -35,7 +35,9 @@ def check_scores(inputs: Inputs, fingerprint: str, rule: ScoreRule, facts: Score
         require_same_judge(manifest.judge_fingerprint, fingerprint, manifest.path, change)
     for name, each in rule.by_criterion(inputs.selection.evaluation_name).items():
         if not each.scale and skewed_by_scale(each.outside, each.results):
-            message = f"{each.outside:,} of {each.results:,} {name} scores are outside the scale"
+            has_some_verdicts = each.source == "passed" and not each.lacks_verdicts
+            problem = "lack a verdict" if has_some_verdicts else "are not on a scale of 0 to 1"
+            message = f"{each.outside:,} of {each.results:,} {name} scores {problem}"
             rest = f"The rest have a mean score of {facts.judged_mean:.2f}." if facts.judged else ""
             evidence = filter(None, [rest, each.advice and f"{each.advice}."])
             remedy = "Declare the judge's scale with `--scale`, worst first."

@@ -39,6 +39,8 @@ def _reading(rule: ScoreRule) -> str:
             return f"No score can be read: {rule.reason}, and the judge gives no verdicts."
         case None if rule.reason:
             return f"Only verdicts count, 1 for passed and 0 for failed, as {rule.reason}."
+        case None if rule.results and not rule.inferred and not rule.scale:
+            return "A label counts only by its verdict, unless `--scale` lists the labels."
         case None:
             return "Scores are read as given: 0 or a failure is worst, 1 or a pass best."
     return "Scores are 1 for passed and 0 for failed."
@@ -51,7 +53,8 @@ def _doubts(rule: ScoreRule) -> list[str]:
     if rule.range_too_wide:
         lines += ["Every value lies within 0 to 1. Is the declared range too wide?"]
     if rule.advice and rule.results:  # An older snapshot counts none, and its advice quotes labels.
-        lines += [f"{rule.advice}."]
+        left_out = f"The means leave out {count_of(rule.outside, 'result')}. " * bool(rule.outside)
+        lines += [f"{left_out}{rule.advice}."]
     if rule.same_rationale:
         lines += ["Passes and failures have the same rationale, which teaches tracegrad nothing."]
     return lines

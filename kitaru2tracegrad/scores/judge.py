@@ -28,6 +28,15 @@ class Grade(NamedTuple):
     scale: Scale
     is_correction: bool = False
 
+    @property
+    def stance(self) -> float:
+        """Below 0.5 for a failure and above for a pass. It goes by the verdict, if there is one."""
+        return self.score if self.row.passed is None else float(self.row.passed)
+
+
+def are_opposite(one: float, other: float) -> bool:
+    return min(one, other) < 0.5 < max(one, other)
+
 
 def latest_scores(rows: Iterable[Evaluation]) -> dict[str, dict[str, Evaluation]]:
     """Group one evaluation's rows by session and judge. Of a judge's reruns, the latest wins."""
@@ -86,14 +95,23 @@ class Criterion:
         return self._read(session, rows[judges[0]], self._scale)
 
     def correction(self, session: Session) -> Grade | Drop | None:
-        """The manual score beside the judge's, read on the judge's scale or else by its verdict."""
+        """The manual score beside the judge's, unless the session has changed since.
+
+        It is read on the judge's scale. Its own verdict counts where it does not fit that scale, or
+        would mean the opposite on it, since a person may not know which way the scale goes.
+        """
         row = self._scores.get(session.id, {}).get(identity.MANUAL)
-        if row is None or identity.MANUAL in self._candidates:
+        if not row or identity.MANUAL in self._candidates or changed_after_judging(session, row):
             return None
         grade = self._read(session, row, self._scale)
-        if isinstance(grade, Drop) and row.passed is not None:
+        if row.passed is not None and (
+            isinstance(grade, Drop) or are_opposite(grade.score, row.passed)
+        ):
             grade = self._read(session, row, Verdicts())
-        return grade._replace(is_correction=True) if isinstance(grade, Grade) else grade
+        if isinstance(grade, Drop):
+            problem = "a manual score beside the judge's cannot be read on the judge's scale"
+            return Drop(grade.reason, {**grade.detail, "problem": problem})
+        return grade._replace(is_correction=True)
 
     def _read(self, session: Session, row: Evaluation, scale: Scale) -> Grade | Drop:
         if row.rationale_hash in self._crashes:

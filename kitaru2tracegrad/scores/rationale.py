@@ -69,8 +69,7 @@ def piece_of_grade(grade: Grade, texts: Texts) -> Piece:
     if question := question_of(row).get("instructions"):
         words = f"Question: {question} Answer: {words}"
     name = f"{row.name}, corrected by a reviewer" if grade.is_correction else row.name
-    is_failure = grade.score <= 0.5 if row.passed is None else not row.passed
-    return Piece(grade.score, is_failure, f"[{name}: {', '.join(facts)}]", words)
+    return Piece(grade.score, grade.stance <= 0.5, f"[{name}: {', '.join(facts)}]", words)
 
 
 def piece_of_review(verdict: str, score: float, notes: Iterable[Note], texts: Texts) -> Piece:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.records import Evaluation, Note, Review, Session
 from kitaru2tracegrad.scores import rationale
-from kitaru2tracegrad.scores.judge import Criterion, Grade
+from kitaru2tracegrad.scores.judge import Criterion, Grade, are_opposite
 from kitaru2tracegrad.scores.results import question_of
 from kitaru2tracegrad.scores.scored import Scored
 from kitaru2tracegrad.scores.stored import Combine, ScoreFacts, ScoreSource
@@ -89,7 +89,8 @@ class Scorer:
             notes = [note for note in self._notes[session.id] if note.review_id in owners]
             score = VERDICT_SCORES[review.verdict]
             pieces += [rationale.piece_of_review(review.verdict, score, notes, self._texts)]
-            sources += (ScoreSource(kind="verdict", id=review.id, score=score),)
+            about = f"{review.verdict}, in investigation {review.investigation_id}"
+            sources += (ScoreSource(kind="verdict", id=review.id, score=score, about=about),)
             sources += tuple(ScoreSource(kind="note", id=note.id) for note in notes)
         pieces += [rationale.piece_of_grade(grade, self._texts) for grade in weighed.grades]
         text, characters_cut = rationale.join(pieces)
@@ -129,28 +130,31 @@ class Scorer:
         judged = self._combined(grades)
         verdict = reviews[0].verdict if reviews else None
         given = VERDICT_SCORES[verdict] if verdict and verdict != "uncertain" else None
-        against = [
-            _are_opposite(grade.score, correction.score)
+        pairs = [
+            (grade, correction)
             for grade, correction in zip(grades, corrections, strict=True)
             if isinstance(grade, Grade) and isinstance(correction, Grade)
         ]
-        is_overruled = any(against)
+        against = [are_opposite(grade.stance, correction.stance) for grade, correction in pairs]
         if given is not None and isinstance(judged, _Weighed):
-            against.append(_are_opposite(judged.score, given))
-            # Finding nothing wrong does not disprove a failure that the judge found.
-            is_overruled |= against[-1] and verdict == "problematic"
+            against.append(are_opposite(min(grade.stance for grade in judged.grades), given))
         if against:
             self._disagreements.append(any(against))
         if not self._options.reviews:
-            if is_overruled and isinstance(judged, _Weighed):
+            if isinstance(judged, Drop):
+                return judged
+            # `acceptable` overrules nothing: a person may have missed what the judge found.
+            is_overruled = verdict == "problematic" and judged.score > 0.5
+            if is_overruled or any(are_opposite(one.score, other.score) for one, other in pairs):
                 return Drop(SourceReason.OVERRULED, {"score": judged.score, "verdict": verdict})
-            return judged
+            # A manual score that cannot be read may overrule the judge too.
+            return next((each for each in corrections if isinstance(each, Drop)), judged)
         grades = [mended or grade for grade, mended in zip(grades, corrections, strict=True)]
         if given is None:
             return self._combined(grades)
         score = min([given, *(each.score for each in corrections if isinstance(each, Grade))])
         # A reason that argues for the opposite score would mislead tracegrad.
-        agreeing = [g for g in grades if isinstance(g, Grade) and not _are_opposite(g.score, score)]
+        agreeing = [g for g in grades if isinstance(g, Grade) and not are_opposite(g.stance, score)]
         return _Weighed(score, agreeing, reviews)
 
     def _combined(self, results: Sequence[Grade | Drop]) -> _Weighed | Drop:
@@ -161,7 +165,3 @@ class Scorer:
         scores = [grade.score for grade in grades]
         is_mean = self._options.combine == "mean"
         return _Weighed(round(fmean(scores), 12) if is_mean else min(scores), grades)
-
-
-def _are_opposite(one: float, other: float) -> bool:
-    return min(one, other) < 0.5 < max(one, other)

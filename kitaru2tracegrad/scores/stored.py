@@ -58,6 +58,8 @@ class ScoreSource(Strict):
     id: str
     criterion: str | None = None
     score: float | None = None
+    # For a verdict: its word, and the investigation in which it can be edited.
+    about: str | None = None
 
 
 class ScoreFacts(Strict):

@@ -14,7 +14,7 @@ from kitaru2tracegrad.scores.scale import Scale
 from kitaru2tracegrad.scores.scorer import ScoreOptions, Scorer
 from kitaru2tracegrad.scores.skew import skewed_by_rationales, skewed_by_scale
 from kitaru2tracegrad.tracegrad.contract import passes_quality_floor
-from tests.scores.judges import evaluations_of, row, session
+from tests.scores.judges import OUT_OF_RANGE, evaluations_of, row, session
 
 GOOD, BAD = "The reply is right and is polite.", "The reply refunds the wrong amount."
 OVERRULED, UNAVAILABLE = "overruled-by-review", "judge-score-unavailable"
@@ -197,11 +197,18 @@ CORRECTED = "[quality, corrected by a reviewer: {}] no"
             (0, CORRECTED.format("failed, bad")),
             1,
         ),
-        ([said(0.9, GOOD), manual(4.0)], None, (0.9, GOOD), "judge-score-out-of-range", 0),
+        ([said(0.9, GOOD), manual(4.0)], None, OUT_OF_RANGE, OUT_OF_RANGE, 0),
+        (
+            [said(0.7, BAD, False)],
+            "problematic",
+            OVERRULED,
+            (0, f"{BARE.format('problematic')}\n[quality: failed, score 0.7 of 1] {BAD}"),
+            0,
+        ),
     ],
 )
 def test_a_person_and_the_judge(rows, verdict, without, with_reviews, disagreed):
-    sessions, verdicts = (rows, said(0.8, GOOD)), [verdict] if verdict else []
+    sessions, verdicts = (rows, said(0.8, GOOD, True)), [verdict] if verdict else []
     assert first(*sessions, verdicts=verdicts, evaluator="judge") == without
     assert first(*sessions, verdicts=verdicts, reviews=True) == with_reviews
     facts, results = scored(*sessions, verdicts=verdicts, reviews=True)
@@ -211,6 +218,14 @@ def test_a_person_and_the_judge(rows, verdict, without, with_reviews, disagreed)
 def test_a_manual_score_is_read_on_the_judges_scale():
     rows = [said(0.1, GOOD, name="harm"), manual(0.8, BAD, name="harm")]
     assert first(rows, scales={"harm": "1..0"}, reviews=True)[0] == 0.2
+
+
+def test_a_manual_scores_own_verdict_outweighs_the_judges_scale():
+    rows = [said(0.1, GOOD), manual(0.0, BAD, passed=False)]
+    facts, [result] = scored(rows, scales={"quality": "1..0"}, reviews=True)
+    assert (result.score, facts.disagreed) == (0, 1)
+    rows = [said(2.0, BAD), manual(1.0, GOOD, passed=True)]
+    assert first(rows, scales={"quality": "1..5"}, reviews=True)[0] == 1
 
 
 def test_manual_scores_alone_are_the_judge_and_no_correction():
