@@ -36,6 +36,7 @@ class Contents:
 async def resolve(
     server: Connection, cohort: str | None, agent: str | None, window: Window | None
 ) -> Scope:
+    """Look up the cohort version or the agent that the flags name."""
     if cohort is not None:
         version = await cohorts.resolve(server, cohort, agent)
         return Scope(version.label, version.agent_id, version, window)
@@ -95,6 +96,7 @@ async def _in_bulk(
     rows: list[Evaluation] = []
 
     def is_past_all() -> bool:
+        # True once the listing, which is newest first, has nothing more of these sessions.
         # Ids sort by when Kitaru got the row, and no evaluation is older than its session.
         # That holds for a late import too, however long ago it started.
         since = scope.window and scope.window.since

@@ -88,12 +88,14 @@ async def survey_server(
 async def survey_scope(
     access: Access, cohort: str | None, agent: str | None, window: Window | None
 ) -> Survey:
+    """The judges and reviews of the cohort or the window that the flags name."""
     async with connect(access) as server:
         scope = await resolve(server, cohort, agent, window)
         version = scope.cohort
         versions = await cohorts.list_versions(server, version.cohort_id) if version else []
         server.settle_jobs()
         reviews = await Reviews(server).verdicts(scope.agent_id)
+        # Of conflicting verdicts the worst holds, as in an export.
         worst_last = sorted(reviews, key=lambda each: get_args(Verdict).index(each.verdict))
         worst = {each.session_id: each.verdict for each in worst_last}
         limit = WHOLE_WINDOW if window else sys.maxsize

@@ -29,6 +29,7 @@ def window_of(
 
 
 def _moment(flag: str, text: str | None, now: datetime) -> datetime | None:
+    """An age or a date as a time in UTC. A date without a zone is in UTC already."""
     if text is None:
         return None
     try:

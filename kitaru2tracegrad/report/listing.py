@@ -69,13 +69,12 @@ def facts(survey: Survey, flags: Sequence[str]) -> dict[str, object]:
         return vars(judge) | {"scales": scales, "labels": labels, "doubt": doubt}
 
     judges = [of_judge(each) for each in survey.evaluations]
-    return vars(survey) | {
-        "evaluations": judges,
-        "export_command": _exports(survey, flags).get(None),
-    }
+    export = _exports(survey, flags).get(None)
+    return vars(survey) | {"evaluations": judges, "export_command": export}
 
 
 def scope(survey: Survey, flags: Sequence[str]) -> list[str]:
+    """The judges and reviews of a cohort or a window, ending in the export to run."""
     lines = _versions(survey)
     if survey.sessions == 0:
         return [*lines, f"There is no session in {survey.scope}."]
@@ -148,6 +147,7 @@ def _evaluations(survey: Survey) -> list[str]:
 
 
 def _titled(rows: Sequence[Sequence[object]], right: Sequence[int]) -> list[str]:
+    """A table whose first row is its heading."""
     header, *lines = table(rows, right)
     return [Heading(header), *lines]
 
@@ -166,6 +166,7 @@ def _row(judge: Coverage, sessions: int) -> tuple[object, ...]:
 
 
 def _results(judge: Coverage) -> str:
+    """The span of the judge's numbers, and how many labels it has."""
     ends = dict.fromkeys(
         str(bool(end)).lower() if judge.data_types == ["bool"] else f"{end:g}"
         for end in (judge.lowest, judge.highest)
@@ -177,13 +178,13 @@ def _results(judge: Coverage) -> str:
 
 
 def _note(judge: Coverage) -> str:
+    """The last column: how the judge's results count, and the flags that it needs."""
     if not judge.is_judge:
         return "a measurement, not a judge"
     scale = " or ".join(each.scale.flag for each in judge.scales)
     if judge.labels and not judge.exportable:
         scale = scale or "--scale with its labels, worst first"
-    needs = ", and ".join(
-        filter(None, [scale, "--label-rationales" * judge.needs_label_rationales])
-    )
-    notes = ["counts by its verdicts" * judge.by_verdicts, needs and f"needs {needs}"]
-    return "; ".join(filter(None, notes))
+    needs = [scale] if scale else []
+    needs += ["--label-rationales"] if judge.needs_label_rationales else []
+    notes = ["counts by its verdicts"] if judge.by_verdicts else []
+    return "; ".join([*notes, f"needs {', and '.join(needs)}"] if needs else notes)

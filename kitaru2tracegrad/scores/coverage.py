@@ -134,4 +134,5 @@ def recommend(judges: Sequence[Coverage]) -> Coverage | None:
 
 
 def _on_scale(results: Results, scale: Scale | None) -> int:
+    """How many of the results the scale gives a score."""
     return sum(isinstance(scale.score(result), float) for result in results) if scale else 0

@@ -66,6 +66,7 @@ async def list_versions(server: Connection, cohort_id: str) -> list[wire.CohortV
 
 
 async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersion | None:
+    """The version of this id, or None if the reference is no version's id."""
     try:
         return await server.get(f"/cohort-versions/{uuid.UUID(reference)}", wire.CohortVersion)
     except ValueError:
@@ -77,6 +78,7 @@ async def _version_by_id(server: Connection, reference: str) -> wire.CohortVersi
 
 
 async def _cohort_named(server: Connection, name: str, agent: str | None) -> wire.Cohort:
+    """The one cohort of this name. Names are unique only within an agent."""
     shape = wire.Page[wire.Cohort]
     cohorts = await _of_agent(server, await server.rows("/cohorts", shape, where(name=name)), agent)
     if len(cohorts) == 1:
@@ -100,6 +102,7 @@ async def _cohort_named(server: Connection, name: str, agent: str | None) -> wir
 async def _of_agent(
     server: Connection, cohorts: list[wire.Cohort], agent: str | None
 ) -> list[wire.Cohort]:
+    """Those of `cohorts` that belong to the agent, if one is named."""
     if agent is None:
         return cohorts
     # A deleted agent cannot be looked up, but its cohorts are still listed under its id.

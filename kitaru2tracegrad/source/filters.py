@@ -15,6 +15,7 @@ Ask = Callable[[KeyT], Coroutine[Any, Any, ReplyT]]
 
 
 def that(field: str, op: str, value: object) -> Condition:
+    """One condition, as in `that("origin", "ne", "replay")`."""
     return {"field": field, "op": op, "value": value}
 
 

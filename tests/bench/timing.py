@@ -16,8 +16,8 @@ from tests.harness.programs import ROOT, python_environment
 from tests.harness.proxy import proxy_for
 
 HERE = Path(__file__).parent
-# The baseline is slow, and far enough behind that a few runs settle the ratio.
-BASELINE_RUNS = 3
+# The baseline is slow, and far enough behind that the quicker of two runs settles the ratio.
+BASELINE_RUNS = 2
 # A tracegrad that does nothing but leave the sign of a finished run.
 IDLE_TRACEGRAD = '#!/bin/sh\n[ "$1" = trends ] || : > .tracegrad/runs/run-0001/proposal.json\n'
 # A child's peak memory starts at its parent's, so a small process does the measuring.
