@@ -19,6 +19,7 @@ from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.access import Access
 from kitaru2tracegrad.source.connection import Connection, connect
 from kitaru2tracegrad.source.evaluations import Evaluations
+from kitaru2tracegrad.source.failures import ServerRefusal
 from kitaru2tracegrad.source.filters import in_batches, side_by_side, that
 from kitaru2tracegrad.source.reviews import Reviews
 from kitaru2tracegrad.source.sessions import newest
@@ -35,7 +36,8 @@ class Agent:
     """An agent without a cohort. `has_more` says that the count of recent sessions is cut off."""
 
     name: str
-    recent_sessions: int
+    # None if the server failed to list them.
+    recent_sessions: int | None
     has_more: bool
     last_started: str | None
 
@@ -71,8 +73,11 @@ async def survey_server(
 
     async def activity(agent_id: str) -> Agent:
         ever = Scope(names[agent_id], agent_id, None, None)
-        found = await newest(server, replace(ever, window=recent), RECENT_COUNTED + 1)
-        last = found or await newest(server, ever, 1)
+        try:
+            found = await newest(server, replace(ever, window=recent), RECENT_COUNTED + 1)
+            last = found or await newest(server, ever, 1)
+        except ServerRefusal:  # One session that Kitaru cannot send must not hide every cohort.
+            return Agent(ever.name, None, False, None)
         started = max((each.started or "" for each in last), default=None)
         return Agent(ever.name, len(found[:RECENT_COUNTED]), len(found) > RECENT_COUNTED, started)
 

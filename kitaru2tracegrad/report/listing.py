@@ -46,10 +46,7 @@ def _cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:
 
 def _agents(found: Sequence[Agent], flags: Sequence[str]) -> list[str]:
     titles = ("AGENT WITHOUT A COHORT", f"SESSIONS IN {RECENT_DAYS} DAYS", "LATEST")
-    rows = [
-        (each.name, f"{each.recent_sessions}{'+' * each.has_more}", (each.last_started or "")[:10])
-        for each in found
-    ]
+    rows = [(each.name, _recent(each), (each.last_started or "")[:10]) for each in found]
     first, since = found[0], f"{RECENT_DAYS}d"
     if first.last_started and not first.recent_sessions:  # Offer its last week of work.
         since = str(date.fromisoformat(first.last_started[:10]) - timedelta(days=RECENT_DAYS))
@@ -57,6 +54,11 @@ def _agents(found: Sequence[Agent], flags: Sequence[str]) -> list[str]:
     following = command("list", *agent, *flags, "--since", since)
     lines = _titled([titles, *rows], right=[1])
     return [*lines, "", "See the evaluations of an agent's sessions:", f"  {following}"]
+
+
+def _recent(agent: Agent) -> str:
+    count = "unknown" if agent.recent_sessions is None else agent.recent_sessions
+    return f"{count}+" if agent.has_more else str(count)
 
 
 def facts(survey: Survey, flags: Sequence[str]) -> dict[str, object]:
@@ -90,7 +92,7 @@ def scope(survey: Survey, flags: Sequence[str]) -> list[str]:
     if not exports:
         return lines + wrap(NO_JUDGE if survey.evaluations else NOTHING_YET)
     if len({each.evaluation for each in survey.evaluations if each.is_judge}) > 1:
-        lines += wrap("Repeat `--evaluation` to count the failures of several criteria.")
+        lines += wrap("Repeat `--evaluation` to export several criteria together.")
     for condition, export in exports.items():
         lines += [f"If {condition}, export it:" if condition else "Export it:", f"  {export}"]
     return lines

@@ -99,16 +99,19 @@ class Tally:
         )
 
     def _ranges_needed(self, inference: Inference) -> list[Choice]:
-        """A judge needs a range if the export would refuse it, or would drop half its results.
+        """A judge needs a range if the export would refuse it, or would lose much without one.
 
-        A few strays are no reason to rescale all the rest.
+        That is half of its results, or over a tenth that are negative, since those are the worst.
+        A few other strays are no reason to rescale all the rest.
         """
         scale, choices, results = inference.scale, inference.choices, self._all
         if scale is None or not choices:
             return choices
-        outside = sum(scale.score(each) is SourceReason.SCORE_OUT_OF_RANGE for each in results)
+        outside = [r for r in results if scale.score(r) is SourceReason.SCORE_OUT_OF_RANGE]
+        loses_worst = 10 * sum((each.number or 0) < 0 for each in outside) > len(results)
         doubles = _on_scale(results, choices[0].scale) >= 2 * _on_scale(results, scale)
-        return choices if doubles or skewed_by_scale(outside, len(results)) else []
+        is_refused = skewed_by_scale(len(outside), len(results))
+        return choices if is_refused or doubles or loses_worst else []
 
 
 def recommend(judges: Sequence[Coverage]) -> Coverage | None:

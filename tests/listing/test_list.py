@@ -100,3 +100,11 @@ def test_a_key_that_may_not_read_reviews_is_not_taken_for_no_reviews(cli, proxy,
     proxy.reset(lambda request: Reply(403) if "/investigations" in request.path else None)
     assert "reviews" in cli.export_fails("not-authenticated", 3, cohort)
     assert "reviews" in cli.fails("not-authenticated", 3, "list", "--cohort", cohort["name"])
+
+
+def test_an_agent_whose_sessions_cannot_be_listed_is_shown_without_a_count(cli, proxy, agent):
+    refusal = Reply(422, b'{"detail": "no"}')
+    proxy.reset(lambda request: refusal if request.is_for_sessions else None)
+    assert f"{agent.name} unknown" in " ".join(
+        cli.run("list", "--agent", agent.name).stdout.split()
+    )
