@@ -73,6 +73,8 @@ class Gates:
         size = count_of(summary.in_batch, "trace")
         message = f"the batch has {size}, and --min-traces is {self.min_traces}"
         evidence, remedy = why_no_trace_is_selected(snapshot, inputs)
+        if not remedy and (drop := summary.largest_drop) and drop.reason not in NOT_JUDGED_YET:
+            remedy = f"{drop.reason.remedy} `--min-traces 0` keeps the snapshot, to look into it."
         return GateFailed(BatchError.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)
 
 

@@ -62,7 +62,11 @@ class SessionView:
 
     def _score_sources(self) -> list[str]:
         rows = [
-            (f"{s.kind} {s.id}", s.criterion or "", "" if s.score is None else f"{s.score:g}")
+            (
+                f"{s.kind} {s.id}",
+                s.about or s.criterion or "",
+                "" if s.score is None else f"{s.score:g}",
+            )
             for s in self.score_sources
         ]
         return table(rows)
