@@ -101,15 +101,16 @@ def scope(survey: Survey, flags: Sequence[str]) -> list[str]:
 def _exports(survey: Survey, flags: Sequence[str]) -> dict[str | None, str]:
     """The commands that give a whole batch, each under what must be true for it to be right.
 
-    There is one, under None, unless all that there is to export is a judge of unknown direction.
+    There is one, under None, unless the best to export is a judge of unknown direction.
     """
 
     def export(*score_flags: object) -> str:
         return command("export", *flags, *score_flags, "-o", "snap/")
 
     best = recommend(survey.evaluations)
-    has_verdicts = bool(survey.reviews.keys() - {"uncertain"})
-    if has_verdicts and not (best and best.has_direction):
+    verdicts = sum(n for verdict, n in survey.reviews.items() if verdict != "uncertain")
+    # Verdicts stand in for a judge of unknown direction only if they give half as many traces.
+    if verdicts and not (best and (best.has_direction or best.exportable > 2 * verdicts)):
         return {None: export("--reviews")}
     if best is None:
         return {}
@@ -119,7 +120,7 @@ def _exports(survey: Survey, flags: Sequence[str]) -> dict[str | None, str]:
     chosen += ["--evaluator", best.judge] if rivals or survey.sampled else []
     whole = ["--label-rationales"] if best.needs_label_rationales else []
     # Without it, a session drops where a person disagrees with the judge.
-    whole += ["--reviews"] if has_verdicts or MANUAL in rivals else []
+    whole += ["--reviews"] if verdicts or MANUAL in rivals else []
     scaled = {e.condition: export(*chosen, "--scale", e.scale, *whole) for e in best.scales}
     return scaled or {None: export(*chosen, *whole)}
 
@@ -189,4 +190,5 @@ def _note(judge: Coverage) -> str:
     needs = [scale] if scale else []
     needs += ["--label-rationales"] if judge.needs_label_rationales else []
     notes = ["counts by its verdicts"] if judge.by_verdicts else []
+    notes += [f"crashed on {count_of(judge.crashed, 'session')}"] if judge.crashed else []
     return "; ".join([*notes, f"needs {', and '.join(needs)}"] if needs else notes)

@@ -40,6 +40,8 @@ class Coverage:
     # The sessions with any rationale, and those whose rationale tracegrad would take as it is.
     explained: int
     well_explained: int
+    # The sessions on which the judge stored its own error.
+    crashed: int
     lowest: float | None
     highest: float | None
     # Recorded text, for a terminal only. None where the judge writes free text.
@@ -88,6 +90,7 @@ class Tally:
             sessions=kinds.total(),
             explained=kinds[USABLE] + kinds[SHORT],
             well_explained=kinds[USABLE],
+            crashed=kinds[CRASH],
             lowest=min(numbers, default=None),
             highest=max(numbers, default=None),
             labels=None if self._all.has_free_text else sorted(self._all.labels),

@@ -121,7 +121,7 @@ def test_an_unknown_direction_is_left_to_the_user():
     [
         (survey(problematic=2, acceptable=3), "--reviews"),
         (survey(uncertain=2), None),
-        (survey(HANDOVERS, problematic=1), "--reviews"),
+        (survey(HANDOVERS, problematic=4, acceptable=6), "--reviews"),
         (survey(QUALITY, problematic=1), "--evaluation quality --reviews"),
         (survey(QUALITY, uncertain=1), "--evaluation quality"),
         (
@@ -132,6 +132,16 @@ def test_an_unknown_direction_is_left_to_the_user():
 )
 def test_what_people_found_is_exported_too(found, flags):
     assert flags_for(found) == flags
+
+
+def test_a_few_verdicts_do_not_stand_in_for_a_judge():
+    last = listing.scope(survey(HANDOVERS, problematic=1), [])[-1]
+    assert last.endswith("--evaluation needs_human --scale 1..0 --reviews -o snap/")
+
+
+def test_a_judges_crashes_are_noted():
+    lines = listing.scope(survey(judge("quality", 0.0, 0.0, why="Evaluator error: timeout")), [])
+    assert any(line.endswith("crashed on 2 sessions") for line in lines)
 
 
 def test_labels_are_for_a_terminal_alone():
