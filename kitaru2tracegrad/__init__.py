@@ -1,3 +1,3 @@
 """Freeze a judged Kitaru cohort into traces that tracegrad consumes."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
