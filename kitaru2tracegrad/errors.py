@@ -38,8 +38,8 @@ class BatchError(ErrorName):
         "Add the flag that the message names: `--label-rationales` or `--scale`.",
     )
     PIPELINE_STALLED = (
-        "The job has a ledger, and new sessions no longer arrive or can no longer enter a batch.",
-        "Mend the cause that the message names.",
+        "The job has a ledger, and its window has no session, or no recent one, that is of use.",
+        "Check that the agent still records sessions, and that the judge still scores them.",
     )
 
 

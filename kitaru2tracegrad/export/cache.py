@@ -23,8 +23,8 @@ JOURNAL_LAYOUT = 4
 class ReadingCache:
     """Keeps each session's text, in the journal or in the last snapshot.
 
-    Text stays good while the session's stamp, the mapping, the options and the server's version
-    are unchanged, and the rationale too if the text was fitted around it. Without `reuse`,
+    Text stays good while the session's `updated`, the mapping, the options and the server's version
+    are unchanged, and the rationale too if the text was cut around it. Without `reuse`,
     `previous` gives no text, and only tells what became of a session before.
     """
 
@@ -63,7 +63,7 @@ class ReadingCache:
         return "drop" in stored or stored["prompt"] in self._journal
 
     def rationale(self, session: Session) -> str:
-        """What the session's text is fitted around."""
+        """The judge's rationale, which decides what is kept of a text that is too long."""
         scored = self._score_of(session)
         return "" if isinstance(scored, Drop) else scored.rationale
 

@@ -35,8 +35,8 @@ class Gates:
         summary = summarise(snapshot)
         is_enough = summary.in_batch >= self.min_traces
         judged = {why: n for why, n in summary.source_drops.items() if why not in NOT_JUDGED_YET}
-        # A scheduled job takes too few traces for a quiet night, so a night on which enough
-        # sessions were judged and dropped must fail under another name.
+        # A scheduled job takes `too-few-traces` for a quiet night. So if its judged drops alone
+        # would have filled a batch, the drop rate is checked first.
         is_scheduled = inputs.ledger or not summary.cohort
         if is_enough or (is_scheduled and sum(judged.values()) >= self.min_traces):
             self._check_drop_rate(summary, inputs, summary.source_drops if is_enough else judged)
@@ -72,7 +72,10 @@ class Gates:
     def _too_few(self, snapshot: Snapshot, summary: Summary, inputs: Inputs) -> GateFailed:
         size = count_of(summary.in_batch, "trace")
         message = f"the batch has {size}, and --min-traces is {self.min_traces}"
-        evidence, remedy = why_no_trace_is_selected(snapshot, inputs)
+        # Once the ledger has taken the selected prompt's traces, their absence is no fault.
+        evidence, remedy = (
+            ([], "") if summary.sessions_done else why_no_trace_is_selected(snapshot, inputs)
+        )
         if not remedy and (drop := summary.largest_drop) and drop.reason not in NOT_JUDGED_YET:
             remedy = f"{drop.reason.remedy} `--min-traces 0` keeps the snapshot, to look into it."
         return GateFailed(BatchError.TOO_FEW_TRACES, summary, message, *evidence, remedy=remedy)

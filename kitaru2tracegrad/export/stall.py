@@ -1,8 +1,9 @@
 """Tells a quiet night from a broken pipeline. Both give an empty batch.
 
-A night is quiet if one of the newest judged sessions could enter a batch, or is in a finished one.
-Once new sessions show another prompt than the selected one, the finished ones may have run with
-it too, so they are read again and held to the same test.
+A night is quiet if one of the newest judged sessions could enter a batch. A finished session did,
+so it counts. But if new sessions have another prompt than the selected one, the user may have
+edited the prompt and not deployed it. Then a finished session counts only if it has the selected
+prompt.
 """
 
 from collections import Counter
@@ -22,7 +23,7 @@ async def causes_of_stall(
     outcomes: Outcomes, selected: Sequence[Session], ledger: Ledger
 ) -> Causes:
     """Why the newest sessions cannot enter a batch, with counts. Empty if there is life."""
-    if not all(map(outcomes.why_left_out, selected)):
+    if any(outcomes.why_left_out(session) is None for session in selected):
         return {}
     judged, waiting = _newest(outcomes)
     new = [session for session in judged if session.id not in ledger.session_ids]

@@ -41,7 +41,10 @@ def _cohorts(found: Sequence[CohortListing], flags: Sequence[str]) -> list[str]:
     is_shared = sum(each.name == first.name for each in found) > 1
     agent = ["--agent", first.agent] if is_shared else []
     following = command("list", "--cohort", first.name, *agent, *flags)
-    return [*lines, "", "See a cohort's versions and evaluations:", f"  {following}"]
+    of_agent = [] if "--agent" in flags else ["--agent", first.agent]
+    window = command("list", *of_agent, *flags, "--since", f"{RECENT_DAYS}d")
+    lines += ["", "For a nightly job, look into an agent's recent sessions:", f"  {window}"]
+    return [*lines, "See a cohort's versions and evaluations:", f"  {following}"]
 
 
 def _agents(found: Sequence[Agent], flags: Sequence[str]) -> list[str]:

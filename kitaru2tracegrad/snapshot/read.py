@@ -13,7 +13,10 @@ from kitaru2tracegrad.tracegrad.contract import Trace
 
 @dataclass(frozen=True, slots=True)
 class TraceFacts:
-    """`offset` is None for a trace that `--prompt` left out. Digests hold within one process."""
+    """What is kept in memory of a trace. `offset` is None for one that `--prompt` left out.
+
+    The digests are Python's own hashes, which differ between processes, so they are never stored.
+    """
 
     offset: int | None
     line_sha256: str
