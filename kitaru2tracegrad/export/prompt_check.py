@@ -145,7 +145,7 @@ def _differences(held: str, recorded: str) -> list[str]:
             if tag in ("insert", "replace"):
                 yield f"line {start + 1}: - {count_of(last - first, 'line')} that the file lacks"
 
-    return list(islice(lines(), LINES_SHOWN))
+    return ["+ is only in the file, and - only in the snapshot:", *islice(lines(), LINES_SHOWN)]
 
 
 def _evened(text: str) -> str:
