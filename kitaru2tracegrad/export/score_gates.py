@@ -34,13 +34,17 @@ def check_scores(inputs: Inputs, fingerprint: str, rule: ScoreRule, facts: Score
         change = f'To change for good, set "judge_fingerprint": "{fingerprint}".'
         require_same_judge(manifest.judge_fingerprint, fingerprint, manifest.path, change)
     for name, each in rule.by_criterion(inputs.selection.evaluation_name).items():
-        if not each.scale and skewed_by_scale(each.outside, each.results):
-            has_some_verdicts = each.source == "passed" and not each.lacks_verdicts
-            problem = "lack a verdict" if has_some_verdicts else "are not on a scale of 0 to 1"
+        # A job is checked even under a declared scale: `init` may have written that, and nobody
+        # reads a job's report.
+        is_checked = (inputs.ledger or not each.scale) and inputs.max_skew < 1
+        if is_checked and skewed_by_scale(each.outside, each.results):
+            problem = f"are not on the scale {each.scale or '0..1'}"
+            if each.source == "passed" and not each.lacks_verdicts:
+                problem = "lack a verdict"
             message = f"{each.outside:,} of {each.results:,} {name} scores {problem}"
-            rest = f"The rest have a mean score of {facts.judged_mean:.2f}." if facts.judged else ""
+            rest = f"Without them the mean is {facts.judged_mean:.2f}." if facts.judged else ""
             evidence = filter(None, [rest, each.advice and f"{each.advice}."])
-            remedy = "Declare the judge's scale with `--scale`, worst first."
+            remedy = "Declare the judge's `--scale`, or accept the loss with `--max-skew 1`."
             raise CommandFailed(BatchError.BATCH_SKEWED, message, *evidence, remedy=remedy)
     if skewed_by_rationales(facts, inputs.max_skew):
         raise CommandFailed(

@@ -77,8 +77,7 @@ async def score_scope(
 def _criterion(name: str, scores: Scores, inputs: Inputs, texts: Texts) -> Criterion | None:
     """Choose an evaluation's judge and scale, from the flags and then from the ledger.
 
-    None if the ledger's judge has scored nothing here. Finished sessions count too, as more scores
-    show a scale more surely.
+    None if the ledger's judge has scored none of the sessions.
     """
     asked, ledger = inputs.selection, inputs.ledger
     prefix = f"{name}=" if len(asked.criteria) > 1 else ""
@@ -92,7 +91,8 @@ def _criterion(name: str, scores: Scores, inputs: Inputs, texts: Texts) -> Crite
         wanted = identity.judge_after(held, wanted, new)
         if wanted == held and not any(held in judges for judges in scores.values()):
             return None
-        # Tonight's rows can suggest another scale than last night's. Verdicts are safe to keep to.
+        # `passed` may have been inferred from other rows than tonight's, so it carries over.
+        # Any other scale was declared, and the user declares it again.
         if not scale and held_scale == str(Verdicts()):
             scale = held_scale
     # On a job's first night no judge is recorded yet, and a few manual scores must not stop it.
@@ -105,7 +105,7 @@ def _criterion(name: str, scores: Scores, inputs: Inputs, texts: Texts) -> Crite
 async def _nothing_scored(
     name: str | None, scope: Scope, found: Contents, evaluations: Evaluations, inputs: Inputs
 ) -> CommandFailed:
-    """The error for a scope in which no session has the evaluation `name`, or else a verdict.
+    """The error for a scope with no scored session. `name` is None under `--reviews` alone.
 
     If the name may be mistyped, it is `evaluation-not-found`. Otherwise a job with a ledger has
     stalled, and any other export has too few traces.

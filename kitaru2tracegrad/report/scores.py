@@ -39,7 +39,7 @@ def _reading(rule: ScoreRule) -> str:
             return f"No score can be read: {rule.reason}, and the judge gives no verdicts."
         case None if rule.reason:
             return f"Only verdicts count, 1 for passed and 0 for failed, as {rule.reason}."
-        case None if rule.results and not rule.inferred and not rule.scale:
+        case None if rule.results and not (rule.inferred or rule.scale or rule.advice):
             return "A label counts only by its verdict, unless `--scale` lists the labels."
         case None:
             return "Scores are read as given: 0 or a failure is worst, 1 or a pass best."

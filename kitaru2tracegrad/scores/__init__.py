@@ -1,6 +1,8 @@
-"""Evaluations and people's reviews in, each session's score and rationale out.
+"""Evaluations and people's reviews in, each session's score and rationale out, with no I/O.
 
-For each evaluation that the user names, `judge.py` chooses one judge and the scale on which its
-results are read. That makes a criterion. `scorer.py` then joins a session's criteria with what
-people said of it, and `rationale.py` writes the text. Nothing here does any I/O.
+1. A `Result` is what a judge stored: a number, a label or a verdict.
+2. Each evaluation that the user names becomes a `Criterion`, with one judge and one `Scale`. It
+   turns a session's result into a `Grade`, from 0 (worst) to 1 (best).
+3. The `Scorer` joins a session's grades with what people said of it, and gives a `Scored`: the
+   trace's score and rationale.
 """

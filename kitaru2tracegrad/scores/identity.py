@@ -107,6 +107,7 @@ def choose(
         raise _choose_a_judge(UserError.EVALUATION_NOT_FOUND, message, counts, prefix)
     if people_correct:
         candidates = candidates - {MANUAL} or candidates
+    # A session with several candidates is dropped. The other sessions must all have the same one.
     sole = {found for judges in sessions if len(found := candidates.intersection(judges)) == 1}
     if len(sole) != 1:
         contenders = {judge: counts[judge] for judge in candidates}
@@ -119,8 +120,8 @@ def choose(
 def judge_after(held: str, wanted: str | None, new: Iterable[Collection[str]]) -> str:
     """The judge for an export whose ledger has the judge `held`. `new` has new sessions' judges.
 
-    It is `held`, unless another evaluator has scored new sessions in its place. Choosing that one
-    makes the export fail as a conflict with the ledger, where it would else lose those sessions.
+    If another evaluator has scored new sessions in place of `held`, this picks that rival on
+    purpose, so that the ledger refuses the export. Keeping `held` would drop them in silence.
     """
     counts = Counter(judge for judges in new if held not in judges for judge in judges)
     meant = candidates_of({held, *counts}, wanted)

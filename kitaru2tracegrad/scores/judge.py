@@ -141,7 +141,7 @@ def _judged_at(row: Evaluation) -> datetime:
 
 
 def _rule(
-    rows: Sequence[Evaluation], shown: Inference, scale: Scale, declared: Scale | None, prefix: str
+    rows: Sequence[Evaluation], found: Inference, scale: Scale, declared: Scale | None, prefix: str
 ) -> ScoreRule:
     """Describe how the rows were read, and what in them casts doubt on the scale."""
     read = [(row, scale.score(Result.of(row))) for row in rows]
@@ -152,32 +152,33 @@ def _rule(
         {row.rationale_hash for row, s in scored if (s if row.passed is None else row.passed) == v}
         for v in (1, 0)
     )
-    numbers, by_verdicts = shown.results.numbers(), isinstance(scale, Verdicts)
+    numbers, by_verdicts = found.results.numbers(), isinstance(scale, Verdicts)
     is_wide = isinstance(scale, Range) and abs(scale.best - scale.worst) > 2
     # Under `--scale 0..1`, a label would not count by its verdict.
     has_labels = isinstance(scale, AsGiven) and any(row.value for row, _ in scored)
+    advice = _advice(found, scale, len(scored), prefix) if len(scored) < len(rows) else None
     return ScoreRule(
         source=scale.source,
-        reason=(shown.off_scale or "the scale is declared as passed") if by_verdicts else None,
+        reason=(found.off_scale or "the scale is declared as passed") if by_verdicts else None,
         scale=str(declared) if declared else None,
-        inferred=str(scale) if scored and not has_labels else None,
-        advice=_advice(shown, scale, len(scored), prefix) if len(scored) < len(rows) else None,
+        inferred=str(scale) if scored and not (has_labels or advice) else None,
+        advice=advice,
         results=len(rows),
         outside=sum(score is SourceReason.SCORE_OUT_OF_RANGE for _, score in read),
         contradicts_verdicts=bool(passing and failing and fmean(passing) < fmean(failing)),
         range_too_wide=is_wide and bool(numbers) and 0 <= min(numbers) <= max(numbers) <= 1,
-        lacks_verdicts=by_verdicts and not shown.results.has_verdicts,
+        lacks_verdicts=by_verdicts and not found.results.has_verdicts,
         same_rationale=bool(passes & failures - {None}),
     )
 
 
-def _advice(shown: Inference, scale: Scale, placed: int, prefix: str) -> str | None:
-    """The range to offer, if it would give a score to more results than the `placed` ones."""
-    is_rising = scale.worst < scale.best if isinstance(scale, Range) else shown.higher_is_better
-    choices = choices_for(shown.results, is_rising)
-    read = map(choices[0].scale.score, shown.results) if choices else ()
+def _advice(found: Inference, scale: Scale, scored: int, prefix: str) -> str | None:
+    """A sentence that offers a range, if it would give a score to more than `scored` results."""
+    is_rising = scale.worst < scale.best if isinstance(scale, Range) else found.higher_is_better
+    choices = choices_for(found.results, is_rising)
+    read = map(choices[0].scale.score, found.results) if choices else ()
     scores = [score for score in read if isinstance(score, float)]
-    if len(scores) <= placed:
+    if len(scores) <= scored:
         return None
     mean = f", which gives a mean score of {fmean(scores):.2f}"
     offers = (
@@ -187,13 +188,13 @@ def _advice(shown: Inference, scale: Scale, placed: int, prefix: str) -> str | N
     return f"The numbers fit {', and '.join(offers)}"
 
 
-def _direction_unknown(name: str, shown: Inference, prefix: str) -> CommandFailed:
-    low, high = in_digits(min(shown.numbers)), in_digits(max(shown.numbers))
-    choices = choices_for(shown.results, higher_is_better=None)
+def _direction_unknown(name: str, found: Inference, prefix: str) -> CommandFailed:
+    low, high = in_digits(min(found.numbers)), in_digits(max(found.numbers))
+    choices = choices_for(found.results, higher_is_better=None)
     return CommandFailed(
         UserError.SCORE_DIRECTION_UNKNOWN,
         f"neither verdicts nor its name show that a high {name} is good",
-        f"Of {count_of(len(shown.numbers), 'score')}, the lowest is {low} and the highest {high}.",
+        f"Of {count_of(len(found.numbers), 'score')}, the lowest is {low} and the highest {high}.",
         *(f"--scale {prefix}{scale}  if {condition}" for scale, condition in choices),
         remedy="Add one of these flags. A scale goes from the worst score to the best.",
     )

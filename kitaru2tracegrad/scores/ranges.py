@@ -34,7 +34,8 @@ def choices_for(results: Results, higher_is_better: bool | None) -> list[Choice]
 def _rising_range(numbers: list[float], results: Results) -> Range:
     """The declared bounds, or else the narrowest usual range, that holds every number."""
     grades = [number for number in numbers if number != NOT_JUDGED]
-    if grades and min(grades) >= 0 and max(grades) > 3:  # Beside 0 and 2, a -1 is a grade.
+    # Among 40 and 85, a -1 is a marker. Where no number is above 3, it is a grade like the rest.
+    if grades and min(grades) >= 0 and max(grades) > 3:
         numbers = grades
     minimums = [b.minimum for b in results.bounds if b.minimum is not None]
     maximums = [b.maximum for b in results.bounds if b.maximum is not None]

@@ -1,4 +1,4 @@
-"""What a judge said, without whom it said it of: one result, and all of a judge's results."""
+"""A judge's numbers, labels and verdicts, apart from the sessions that they belong to."""
 
 import re
 from array import array
@@ -69,7 +69,7 @@ class Bounds(NamedTuple):
 
 
 class Results:
-    """One judge's results under one name, in eight bytes each."""
+    """One judge's results under one name. They are packed, as `list` may read a million."""
 
     def __init__(self, rows: Iterable[Evaluation] = ()) -> None:
         self.bounds: set[Bounds] = set()

@@ -101,6 +101,7 @@ def _by_name(flag: str, values: Sequence[str], names: Sequence[str]) -> dict[str
         if name not in names:
             message = f"{flag} {text!r} does not name an --evaluation"
             remedy = f"Write `{flag} NAME=VALUE`, where NAME is given to `--evaluation`."
+            remedy = remedy if names else "Leave it out: reviews alone have no scale or evaluator."
             raise CommandFailed(UserError.USAGE, message, remedy=remedy)
         if found.setdefault(name, value) != value:
             raise CommandFailed(UserError.USAGE, f"{flag} is given twice for {name}")

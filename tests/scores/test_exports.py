@@ -212,7 +212,10 @@ def test_scores_outside_an_undeclared_scale_skew_a_batch(cli, agent, judged, sna
     cohort = agent.add_cohort([judged(chat(), score=score) for score in [-1, 0.5] * 4 + [0.5]])
     said = " ".join(cli.export_fails("batch-skewed", 1, cohort).split())
     assert all(fact in said for fact in ("4 of 9", "`--scale -1..1`", "0.50", "0.42"))
-    cli.export(cohort, "--scale", "-1..1")
+    cli.export(cohort, "--scale", "0..1")
+    assert fingerprint_in(snap)["score_rule"]["inferred"] is None
+    cli.export_fails("batch-skewed", 1, cohort, "--scale", "0..1", "--refresh", *LEDGER)
+    cli.export(cohort, "--scale", "-1..1", "--refresh")
     assert len(traces_in(snap)) == 9
 
 
