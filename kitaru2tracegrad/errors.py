@@ -35,7 +35,7 @@ class BatchError(ErrorName):
     )
     BATCH_SKEWED = (
         "So many scores are left out that the batch has another failure rate than the sessions.",
-        "Add the flag that the message names: `--label-rationales` or `--scale`.",
+        "Add `--label-rationales` or `--scale`, as the message says. `--max-skew 1` accepts it.",
     )
     PIPELINE_STALLED = (
         "The job has a ledger, and its window has no session, or no recent one, that is of use.",

@@ -2,14 +2,15 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from kitaru2tracegrad.export.journal import Journal
 from kitaru2tracegrad.mapping import MAPPING_VERSION
 from kitaru2tracegrad.mapping.options import TextOptions
-from kitaru2tracegrad.mapping.reading import Origin, Reading
+from kitaru2tracegrad.mapping.reading import Reading
 from kitaru2tracegrad.reasons import Drop, Loss, SourceReason
 from kitaru2tracegrad.records import Session
 from kitaru2tracegrad.scores.scored import Scored
@@ -18,6 +19,7 @@ from kitaru2tracegrad.snapshot.read import Entry, Snapshot, TraceFacts
 
 # Part of each key, so that a journal left by a release with another layout is not misread.
 JOURNAL_LAYOUT = 4
+_FROM_JOURNAL: TypeAdapter[Reading | Drop] = TypeAdapter(Reading | Drop)
 
 
 class ReadingCache:
@@ -59,8 +61,8 @@ class ReadingCache:
         if key not in self._journal:
             return False
         # A reading's prompt has a line of its own, which can fail its check alone.
-        stored = self._journal.get(key)
-        return "drop" in stored or stored["prompt"] in self._journal
+        prompt = self._journal.get(key).get("prompt")
+        return prompt is None or prompt in self._journal
 
     def rationale(self, session: Session) -> str:
         """The judge's rationale, which decides what is kept of a text that is too long."""
@@ -80,14 +82,9 @@ class ReadingCache:
         if isinstance(result, Drop) and result.provisional:
             self._provisional[session.id] = result
             return
-        stored: dict[str, Any]
-        if isinstance(result, Drop):
-            stored = {"drop": result.reason, "detail": result.detail}
-        else:
-            stored = {field.name: getattr(result, field.name) for field in fields(Reading)}
-            stored["prompt"] = self._journal.put_text(result.prompt)
-            stored["losses"] = list(result.losses.items())
-        self._journal.put(self._key(session), stored)
+        if isinstance(result, Reading):
+            result = replace(result, prompt=self._journal.put_text(result.prompt))
+        self._journal.put(self._key(session), result)
         self._journal.holds_progress = True
 
     def get(self, session: Session) -> Reading | Drop:
@@ -96,16 +93,9 @@ class ReadingCache:
         if session.id in self._provisional:
             return self._provisional[session.id]
         stored = self._journal.get(self._key(session))
-        if "drop" in stored:
-            return Drop(SourceReason(stored["drop"]), stored["detail"])
-        stored["prompt"] = self._journal.get(stored["prompt"])
-        stored["losses"] = {Loss(loss): detail for loss, detail in stored["losses"]}
-        stored["origins"] = {
-            field: tuple(Origin(*each) for each in found)
-            for field, found in stored["origins"].items()
-        }
-        stored["other_prompts"] = tuple(stored["other_prompts"])
-        return Reading(**stored)
+        if "prompt" in stored:
+            stored["prompt"] = self._journal.get(stored["prompt"])
+        return _FROM_JOURNAL.validate_python(stored)
 
     def text_size(self, session: Session) -> int:
         """The length of the session's text when the server last sent it, or 0 if it never has."""

@@ -39,7 +39,8 @@ class Journal:
         return orjson.loads(os.pread(self._file.fileno(), length, offset))
 
     def put(self, key: str, value: Any) -> None:
-        entry = b"%s %s\n" % (key.encode(), orjson.dumps(value, default=list))
+        text = orjson.dumps(value, default=list, option=orjson.OPT_NON_STR_KEYS)
+        entry = b"%s %s\n" % (key.encode(), text)
         line = b"%08x %s" % (zlib.crc32(entry), entry)
         self._file.seek(self._end)
         self._file.write(line)

@@ -122,7 +122,7 @@ def test_more_than_one_page_with_a_version_added_mid_export(cli, proxy, agent, c
     assert list(drops_in(snap)) == unjudged
     assert fingerprint_in(snap)["cohort_version_id"] == version["id"]
     assert sorted(proxy.node_requests) == cohort["members"]
-    assert sum("/evaluations?filter" in path for path in proxy.paths) == 1
+    assert sum("/evaluations?" in path and "size=1000" in path for path in proxy.paths) == 1
 
 
 @pytest.mark.both_servers

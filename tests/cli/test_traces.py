@@ -12,7 +12,7 @@ def test_the_demos_chat_agent_goes_from_a_batch_of_one_to_a_full_one(cli, server
     load_chat_cohort(server, count=9)
     first, _, second, shown = (cli.run(*step.split()) for step in CHAT_STEPS)
     assert "In batch:                            1" in first.stderr
-    assert "tracegrad run" not in first.stderr and "C1317" not in first.stderr
+    assert "The prompt varies" in first.stderr and "C1317" not in first.stderr
     assert "In batch:                            9" in second.stderr
     assert traces_in(snap)[1]["input"].splitlines() == [
         "[prompt value number] C1317",
