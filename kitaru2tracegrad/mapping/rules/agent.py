@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kitaru2tracegrad.mapping.model import Run, Unmappable
 from kitaru2tracegrad.mapping.options import TextOptions
@@ -13,8 +13,7 @@ from kitaru2tracegrad.mapping.rules.steps import Step, prompt_hashes, step_of, s
 from kitaru2tracegrad.reasons import Drop, SourceReason
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(NamedTuple):
     """The calls with one prompt, and what the record says of the others.
 
     `steps` are the whole session's, and `own` the agent's, up to its last answer. `answers` are

@@ -162,8 +162,8 @@ def _add(
         else:
             if not message:
                 rounds[-1].said.append(message)
-            is_text = part.kind is Kind.TEXT
-            message.append(part._replace(value=without_reasoning(part.value)) if is_text else part)
+            value = without_reasoning(part.value) if part.kind is Kind.TEXT else part.value
+            message.append(part if value is part.value else part._replace(value=value))
 
 
 def _is_over(latest: Round, author: str | None) -> bool:

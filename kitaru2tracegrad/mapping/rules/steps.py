@@ -17,12 +17,16 @@ PROMPTS_LISTED = 20
 
 @dataclass(slots=True, eq=False)
 class Step:
-    """One call, read. `rounds` are its reply. `prompt` is a drop where none can be read."""
+    """One call, read. `rounds` are its reply. `prompt` is a drop where none can be read.
+
+    `agent` is the prompt's text: calls with one prompt are one agent's.
+    """
 
     run: Run
     call: Call
     history: History
     prompt: Prompt | Drop
+    agent: str | None
     rounds: list[Round]
     ending: Ending
 
@@ -39,11 +43,6 @@ class Step:
     @property
     def question(self) -> str:
         return self.history.question_text
-
-    @property
-    def agent(self) -> str | None:
-        """The prompt's text, which stands for the agent: calls with one prompt are one agent's."""
-        return self.prompt.text if isinstance(self.prompt, Prompt) else None
 
     def overlaps(self, earlier: "Step") -> bool:
         started, ended = self.call.node.started_at, earlier.call.node.ended_at
@@ -78,8 +77,9 @@ def step_of(run: Run, call: Call, prompts: Prompts, previous: Step | None = None
         prompt = _prompt(call, history, previous, prompts)
     least = Ending.WANTS_TOOL if rounds and rounds[-1].uses_tools else Ending.WHOLE
     ending = max([least, *(message.ending for message in call.reply)])
-    is_complete = call.node.status == "completed"
-    return Step(run, call, history, prompt, rounds, ending if is_complete else Ending.FAILED)
+    ending = ending if call.node.status == "completed" else Ending.FAILED
+    agent = prompt.text if isinstance(prompt, Prompt) else None
+    return Step(run, call, history, prompt, agent, rounds, ending)
 
 
 def prompt_hashes(steps: Iterable[Step]) -> tuple[str, ...]:
