@@ -62,6 +62,7 @@ class Translator:
     def __init__(self, *formats: Format, is_cut: Callable[[Any], bool] = is_masked) -> None:
         self._is_cut = is_cut
         self._sent: tuple[list[Any], list[Message]] = ([], [])
+        self._replied: tuple[Any, list[Message]] = ({}, [])
         self._messages = [shape for each in formats for shape in each.messages]
         self._requests = [shape for each in formats for shape in each.requests] + self._messages
         self._replies = [shape for each in formats for shape in each.replies] + self._messages
@@ -82,13 +83,16 @@ class Translator:
         if not isinstance(payload, list):
             return self.messages(payload, at)
         items, known = self._sent if payload[: len(self._sent[0])] == self._sent[0] else ([], [])
+        if known and payload[len(items) :][:1] == [self._replied[0]]:
+            items, known = payload[: len(items) + 1], known + self._replied[1]
         new = enumerate(payload[len(items) :], start=len(items))
         self._sent = payload, known + [m for n, item in new for m in self.message(item, at.at(n))]
         return self._sent[1].copy()
 
     def reply(self, payload: Any, at: Origin) -> list[Message]:
         if isinstance(payload, dict):
-            return self._by_shape(self._replies, payload, at)
+            self._replied = payload, self._by_shape(self._replies, payload, at)
+            return self._replied[1].copy()
         if isinstance(payload, list) and all(map(is_block, payload)):
             return [Message(Role.ASSISTANT, self.content(payload, at))]
         return self.messages(payload, at)
