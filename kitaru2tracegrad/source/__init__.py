@@ -9,6 +9,7 @@ fail, and any reply may be to another request. Each layer deals with one part of
 - `retry` is the one policy for trying again: how often, for how long, and what the log is told.
 - `connection` joins these. It validates each reply (`wire`), checks that it answers the request
   (`matching`), and follows a listing through its pages. A wrong reply is one more failure to retry.
+- `set_aside` reads many sessions, and tells one that cannot be sent from an outage.
 - The other modules each ask for one kind of record: cohorts, evaluations, a session's nodes.
 
 No error quotes the body of a reply, as a body can hold recorded text or echo a credential.

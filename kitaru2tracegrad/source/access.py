@@ -1,4 +1,4 @@
-"""How to reach the server. This imports no Kitaru, so a reuse can afford it."""
+"""How to reach the server. Reusing a snapshot needs this too, so it imports nothing slow."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit

@@ -3,14 +3,13 @@
 Whatever fails with `PassingFailure` is tried again after a pause that doubles, until its `Patience`
 runs out. Patience counts from the last success of any request, so a server that still answers some
 is never given up on. The same loop serves a request, a listing whose last page must be confirmed,
-and the round of sessions that failed before.
+and the rounds of `set_aside.py`, which has its own limits on time.
 
 One session must not hold up the rest, and may be at fault itself. So a request for its nodes gets
 only a few tries here. Its failure then goes to the caller, who sets the session aside for the end.
 """
 
 import asyncio
-import math
 import random
 import time
 from collections.abc import Awaitable, Callable
@@ -40,15 +39,9 @@ FOR_REQUEST = Patience(3, 30)
 # Longer than the minute that most rate limits count in.
 FOR_RATE_LIMIT = Patience(1, 90)
 FOR_LAST_PAGE = Patience(5, 0)
-# These rounds end by `SET_ASIDE_SECONDS` and `OUTAGE_SECONDS`.
-FOR_SET_ASIDE = Patience(1, math.inf, longest_pause=6)
 
-# The tries are enough for a page to shrink to one node.
+# Each failure divides the page size by ten, so the fourth try asks for one node at a time.
 SESSION_TRIES, SESSION_SECONDS = 4, 5
-# Once no session has come for this long, those that still fail get their last try.
-SET_ASIDE_SECONDS = 30
-# After this long, no session is tried. With a time-out before and after, that is two minutes.
-OUTAGE_SECONDS = 55
 MAX_RETRY_AFTER_SECONDS = 300
 SECONDS_BETWEEN_NOTES = 30
 
@@ -78,11 +71,11 @@ class Retries:
         attempt: Callable[[], Awaitable[T]],
         path: str,
         patience: Patience,
-        session: Slot | None = None,
+        slot: Slot | None = None,
     ) -> T:
         """Return the first result of `attempt`, or give up with `ServerRefusal`.
 
-        `session` is the slot of the session that is being read. Its own failures are passed on.
+        `slot` is given when a session's nodes are read. What may be its own fault is passed on.
         """
         began, tries = time.monotonic(), 0
         while True:
@@ -93,8 +86,8 @@ class Retries:
                 self._last_failure = failure.what
                 if tries == 1:
                     self._throttle.halve()
-                if session and may_be_the_content(failure):
-                    if failure.drop or _must_step_aside(session, tries, began):
+                if slot and may_be_the_content(failure):
+                    if failure.drop or _must_step_aside(slot, tries, began):
                         raise
                 elif self._is_hopeless(failure, patience, tries, max(began, self._last_success)):
                     what = f"gave up on {self._url} at GET {path}: {failure.what}"
@@ -132,11 +125,12 @@ class Retries:
         return tries >= patience.tries and self.seconds_stalled(since) > patience.seconds
 
 
-def _must_step_aside(session: Slot, tries: int, began: float) -> bool:
+def _must_step_aside(slot: Slot, tries: int, began: float) -> bool:
     """Whether a session has had its share of tries or of time.
 
-    One slow failure is no reason to throw away its pages, or a turn that was long in coming.
+    Stepping aside loses the pages read so far, and the slot's turn to use much memory. A session
+    that has either gets a second try, however slow the first one was.
     """
-    is_cheap_to_stop = tries > 1 or not (session.size or session.has_turn)
+    is_cheap_to_stop = tries > 1 or not (slot.size or slot.has_turn)
     is_slow = time.monotonic() - began > SESSION_SECONDS
     return tries >= SESSION_TRIES or (is_slow and is_cheap_to_stop)
