@@ -24,7 +24,7 @@ PROMPT_RULES = ("drop", "answering", "chosen")
 @click.command(short_help="Freeze a cohort or a window as a snapshot, or reuse the one there.")
 @flag("--cohort NAME[@VERSION]", "The cohort, or a cohort version's id. Default: its latest.")
 @flag("--evaluation NAME", "What gives the scores. Repeat it for several criteria.", multiple=True)
-@flag("-o --output DIR", "The snapshot's folder. `export -o -` prints the traces.", TYPED_PATH)
+@flag("-o --output DIR", "The snapshot's folder.", TYPED_PATH)
 @options.agent
 @options.window
 @flag("--evaluator [NAME=]JUDGE", "The judge: NAME[@VERSION[+PARAMS]] or manual.", multiple=True)
@@ -56,7 +56,7 @@ def export(config: Path | None, refresh: bool, as_json: bool, **given: Any) -> N
 
     Every selected session becomes a trace or a named drop. If the export fails, the snapshot
     stays as it was, and the same command resumes. Without --cohort or --agent, the flags that
-    you leave out come from kitaru2tracegrad.toml.
+    you leave out come from kitaru2tracegrad.toml. `-o -` prints the traces and keeps no snapshot.
     """
     from kitaru2tracegrad.cli.progress import TerminalProgress
     from kitaru2tracegrad.project.settings import find_settings

@@ -68,7 +68,7 @@ def expanded(path: str | Path) -> Path:
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object to stdout.")
 folder = click.argument("folder", metavar="DIR", type=PATH)
 config = flag("--config FILE", "The settings. Default: kitaru2tracegrad.toml.", PATH)
-agent = flag("--agent NAME", "The agent of a window, or of a cohort whose name is shared.")
+agent = flag("--agent NAME", "The agent whose sessions or cohort to take.")
 ledger = flag(
     "--ledger FILE",
     "The batches that tracegrad has finished, whose sessions an export leaves out.",
@@ -91,7 +91,7 @@ def require(flags: dict[str, Any], *names: str) -> None:
     """Refuse to go on without these values, which click cannot require as a file may give them."""
     for param in click.get_current_context().command.params:
         if param.name in names and flags[param.name] is None:
-            hint = "Give it, or have `init` write kitaru2tracegrad.toml."
+            hint = "No kitaru2tracegrad.toml in this folder, or of --config, gives it either."
             raise click.MissingParameter(hint, param=param)
 
 

@@ -9,9 +9,10 @@ From then on the snapshot plays no part, so a refresh cannot change what is retr
 The folder also keeps tracegrad from giving this id to a run that the user starts by hand.
 
 The next night deals with a pending batch first. If its run finished, the batch is recorded.
-Otherwise it is tried again, unless it has gone stale, say because the prompt was edited. Then its
-sessions are *set aside*: they may still be read under the same id, and never under another. The
-same goes for the sessions of a run that the user started by hand.
+Otherwise it is tried again, unless it has gone stale, say because the prompt was edited.
+
+The notes also keep, by run id, every session that was handed over or that a run by hand has read.
+A new batch leaves out those of all other ids, so it repeats none even if the ledger was lost.
 """
 
 import os
@@ -52,28 +53,26 @@ class Night:
         with writing_to(f"{self.folder} or {self.runs.state}"), locked(self.folder) as workspace:
             self.tracegrad.lock()
             notes = self.runs.load_notes()
-            if not self.tracegrad.is_estimate:
-                self._record_if_finished(notes)
-            job = self.prepare()
-            self._set_aside(notes, job.inputs)
+            self._record_if_finished(notes)
+            job, run_id = self.prepare(), self.runs.next_id()
+            self._drop_stale_batch(notes, job.inputs)
+            self._note_runs_by_hand(notes, job.inputs, run_id)
             if notes.pending:
                 run_id, traces = notes.pending.run_id, self.runs.traces(notes.pending.run_id)
-                self.say(f"{run_id} did not finish, so its batch is tried again: {traces}")
+                self.say(f"{run_id} did not finish, so its batch is tried again as it is: {traces}")
             else:
-                run_id = self.runs.next_id()
                 traces = self._new_batch(job, workspace, notes, run_id)
             self.tracegrad.run(traces, run_id)
-            if self.tracegrad.is_estimate:
-                return
-            if not self._record_if_finished(notes):
+            if not (self._record_if_finished(notes) or self.tracegrad.is_estimate):
                 message = f"tracegrad left no proposal in {traces.parent}"
                 raise CommandFailed(TracegradError.TRACEGRAD_FAILED, message)
-            self.tracegrad.trends()
 
     def _record_if_finished(self, notes: Notes) -> bool:
-        """Move the pending batch to the ledger. Doing that again, after a crash, adds nothing."""
+        """Move the pending batch to the ledger, and show the trends. A repeat adds nothing."""
         pending = notes.pending
-        if not (pending and self.runs.holds(pending) and pending.run_id in self.runs.finished()):
+        if not pending or self.tracegrad.is_estimate:
+            return False
+        if not (self.runs.holds(pending) and pending.run_id in self.runs.finished()):
             return False
         added = record(self.ledger, pending.batch)
         notes.known_runs.add(pending.run_id)
@@ -81,35 +80,41 @@ class Night:
         self.runs.save_notes(notes)
         self.runs.traces(pending.run_id).unlink()
         self.say(f"Added {count_of(added, 'session')} of {pending.run_id} to {self.ledger}.")
+        if (last := max(self.runs.finished())) > self.runs.next_id():
+            self.say(f"warning: the run {last} sorts last, so `trends` and `apply` go by it.")
+        self.tracegrad.trends()
         return True
 
-    def _set_aside(self, notes: Notes, inputs: Inputs) -> None:
-        """Set aside the sessions of runs by hand, and those of a pending batch that is stale."""
-        if by_hand := self.runs.finished() - notes.known_runs:
-            notes.known_runs |= by_hand
-            if read := self.runs.sessions_read() - inputs.finished_sessions:
-                notes.set_aside[max(by_hand)] = read
-                self.say(f"Leaving out {count_of(len(read), 'session')} that tracegrad has read.")
-        if (pending := notes.pending) and (by_hand or not self._can_retry(pending, inputs)):
-            notes.set_aside.setdefault(pending.run_id, set()).update(pending.batch.session_ids)
+    def _drop_stale_batch(self, notes: Notes, inputs: Inputs) -> None:
+        """Give up the pending batch if a later run has finished, or the manifest has changed.
+
+        tracegrad would blame the traces on whichever prompt the manifest has now.
+        """
+        if not (pending := notes.pending):
+            return
+        is_current = pending.manifest_hash == _manifest_hash(inputs) and self.runs.holds(pending)
+        if self.runs.newly_finished(notes) or not is_current:
             notes.pending = None
-            self.say(f"The batch of {pending.run_id} is out of date, so it is not tried again.")
-        if not self.tracegrad.is_estimate:
-            self.runs.save_notes(notes)
-            if pending and not notes.pending:
+            self.say(f"A new batch takes the place of the one that {pending.run_id} had.")
+            if not self.tracegrad.is_estimate:
+                self.runs.save_notes(notes)
                 self.runs.traces(pending.run_id).unlink(missing_ok=True)
 
-    def _can_retry(self, pending: Pending, inputs: Inputs) -> bool:
-        """tracegrad would blame the traces on whichever prompt and judge the manifest has now."""
-        return (
-            pending.manifest_hash == _manifest_hash(inputs)
-            and inputs.finished_sessions.isdisjoint(pending.batch.session_ids)
-            and self.runs.holds(pending)
-        )
+    def _note_runs_by_hand(self, notes: Notes, inputs: Inputs, run_id: str) -> None:
+        """Note what the user's own runs have read. If all failed, tonight's run may reread it."""
+        finished, unknown = self.runs.newly_finished(notes), self.runs.started() - set(notes.read)
+        if not (finished or unknown):
+            return
+        if not (stored := self.runs.sessions_stored()) and finished:
+            self.say(f"warning: what {max(finished)} read is not stored, so it may be read again.")
+        new = stored.difference(inputs.finished_sessions, *notes.read.values())
+        notes.known_runs |= finished
+        notes.read |= {each: set() for each in unknown}
+        notes.read.setdefault(max(finished, default=run_id), set()).update(new)
 
     def _new_batch(self, job: Export, workspace: Workspace, notes: Notes, run_id: str) -> Path:
         """Refresh the snapshot, make its batch the pending one, and return where its traces are."""
-        others = (ids for other, ids in notes.set_aside.items() if other != run_id)
+        others = (ids for other, ids in notes.read.items() if other != run_id)
         result = replace(job, inputs=job.inputs.leaving_out(*others)).refresh(workspace)
         self.report(result)
         assert result.batch
@@ -123,6 +128,7 @@ class Night:
             os.fsync(copy.fileno())
         manifest_hash = _manifest_hash(job.inputs)
         notes.pending = Pending(run_id=run_id, batch=result.batch, manifest_hash=manifest_hash)
+        notes.read.setdefault(run_id, set()).update(result.batch.session_ids)
         self.runs.save_notes(notes)
         return traces
 

@@ -24,6 +24,7 @@ class Tracegrad:
     def __init__(self, flags: Sequence[str], home: Path, manifest: Path, base: Path) -> None:
         # argparse reads the flags as tracegrad will, abbreviations included.
         parser = argparse.ArgumentParser(add_help=False)
+        # Like an estimate, the help finishes no run, so there is nothing to hand over or record.
         parser.add_argument("--estimate", "--help", "-h", nargs="?", const=True)
         parser.add_argument("--project-root", nargs="?", type=Path)
         parser.add_argument(*RESERVED_FLAGS, dest="reserved", nargs="*")
@@ -39,7 +40,7 @@ class Tracegrad:
         self._program, self._home = Path(program).absolute(), home
         self._places = ("--project-root", root.absolute(), "--base-directory", base.absolute())
         self._flags = (*flags, "--manifest", str(manifest.absolute()))
-        self._locks: list[int] = []
+        self._inherited: list[int] = []
 
     def lock(self) -> None:
         """Keep other jobs away from the runs until this process and its children have ended.
@@ -48,9 +49,9 @@ class Tracegrad:
         """
         self.runs.state.mkdir(parents=True, exist_ok=True)
         hide_from_git(self.runs.state)
-        self._locks.append(os.open(self.runs.state, os.O_DIRECTORY))
+        self._inherited = [descriptor := os.open(self.runs.state, os.O_DIRECTORY)]
         try:
-            fcntl.flock(self._locks[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             message = f"another `run`, or the tracegrad that it started, uses {self.runs.state}"
             raise CommandFailed(LocalError.SNAPSHOT_LOCKED, message) from None
@@ -71,18 +72,21 @@ class Tracegrad:
             if child:
                 child.send_signal(number)
 
-        for number in FORWARDED_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN:  # As `nohup` leaves SIGHUP.
-                signal.signal(number, forward)
+        # A signal that is ignored stays so, as SIGHUP under `nohup`.
+        heeded = (each for each in FORWARDED_SIGNALS if signal.getsignal(each) != signal.SIG_IGN)
+        handlers = {number: signal.signal(number, forward) for number in heeded}
         try:
             command = [self._program, name, *arguments, *self._places]
-            child = subprocess.Popen(command, cwd=self._home, pass_fds=self._locks)
+            child = subprocess.Popen(command, cwd=self._home, pass_fds=self._inherited)
+            if signals:
+                child.send_signal(signals[0])
+            code = child.wait()
         except OSError as error:
             message = f"cannot start {self._program}: {error.strerror}"
             raise CommandFailed(TracegradError.TRACEGRAD_NOT_FOUND, message) from None
-        if signals:
-            child.send_signal(signals[0])
-        code = child.wait()
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         if signals:
             raise KeyboardInterrupt
         if code:

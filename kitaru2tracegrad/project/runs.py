@@ -33,8 +33,8 @@ class Notes(BaseModel):
 
     # The finished runs that are accounted for. The user has started any other by hand.
     known_runs: set[str] = set()
-    # By run id, the sessions that a run may have read and that the ledger lacks.
-    set_aside: dict[str, set[str]] = {}
+    # By run id, the sessions that the run has read or may have read.
+    read: dict[str, set[str]] = {}
     pending: Pending | None = None
 
 
@@ -48,6 +48,12 @@ class Runs:
         """The ids of the runs that have a proposal."""
         return {path.parent.name for path in self.state.glob("runs/*/proposal.json")}
 
+    def started(self) -> set[str]:
+        return {path.name for path in self.state.glob("runs/*")}
+
+    def newly_finished(self, notes: Notes) -> set[str]:
+        return self.finished() - notes.known_runs
+
     def next_id(self) -> str:
         """One above the last finished run. tracegrad's own choice would count failed runs too."""
         numbers = (int(each[4:]) for each in self.finished() if re.fullmatch(r"run-\d+", each))
@@ -58,19 +64,19 @@ class Runs:
         return self.state / "runs" / run_id / TRACES
 
     def holds(self, pending: Pending) -> bool:
-        """Whether the copy is still there. To delete it is how a user gives up on a batch."""
+        """Whether the copy is still there. A user deletes it to get a new batch."""
         return self.traces(pending.run_id).exists()
 
     def require_no_failed_run(self) -> None:
         """Refuse `done` while tracegrad has finished nothing since a night handed it a batch."""
         with writing_to(self.state):
             notes = self.load_notes()
-            if notes.pending and self.holds(notes.pending) and self.finished() <= notes.known_runs:
+            if notes.pending and self.holds(notes.pending) and not self.newly_finished(notes):
                 message = f"tracegrad has not finished {notes.pending.run_id}"
                 remedy = f"Use `{PROGRAM} run`, which tries that batch again and records it."
                 raise CommandFailed(TracegradError.TRACEGRAD_FAILED, message, remedy=remedy)
 
-    def sessions_read(self) -> set[str]:
+    def sessions_stored(self) -> set[str]:
         """The ids of all traces that tracegrad has stored. It does not say for which run."""
         ids = set()
         for path in self.state.glob("distilled/**/*.json"):

@@ -30,7 +30,7 @@ FROM_COHORT_TO_WINDOW = (
 )
 # The settings that most nightly jobs want next, which `init` writes as comments.
 SUGGESTED = {"sample": 200, "min-traces": 50}
-# A flag that changes the setting on the left also voids the stored ones on the right.
+# A flag that changes one of these settings also voids the stored ones that went with it.
 VOIDS = {
     "cohort": ("agent",),
     "agent": ("cohort",),

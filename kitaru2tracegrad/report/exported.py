@@ -5,7 +5,7 @@ from pathlib import Path
 from kitaru2tracegrad.errors import CommandFailed
 from kitaru2tracegrad.export.gates import GateFailed
 from kitaru2tracegrad.export.job import Exported
-from kitaru2tracegrad.phrases import command, count_of, indented, shell_words
+from kitaru2tracegrad.phrases import command, count_of, shell_words
 from kitaru2tracegrad.project.settings import FROM_COHORT_TO_WINDOW, MANIFEST, SETTINGS
 from kitaru2tracegrad.report.layout import Heading, wrap
 from kitaru2tracegrad.report.overview import overview
@@ -28,7 +28,7 @@ def refused_batch(failure: CommandFailed) -> list[str]:
 
 def quiet_night(failure: CommandFailed, *, is_cohort: bool) -> list[str]:
     """Why `run` had no batch for tracegrad. `failure` is the export's `too-few-traces`."""
-    lines = [Heading(f"A quiet night: {failure.message}."), *map(indented, failure.evidence)]
+    lines: list[str] = [Heading(f"A quiet night: {failure.message}.")]
     if isinstance(failure, GateFailed):
         summary = failure.summary
         drops = [*summary.source_drops.items(), *summary.batch_drops.items()]

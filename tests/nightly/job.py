@@ -73,10 +73,10 @@ class Job:
         (self.home / "go-on").touch()
         return process.communicate(timeout=120)
 
-    def by_hand(self):
+    def by_hand(self, flags="", fault=None):
         """Run tracegrad on the snapshot without `run`."""
         command = "tracegrad run --traces snap/traces.jsonl --manifest manifest.json"
-        self.cli.under("sh", "-c", command).run()
+        self.cli.but(STAND_IN=fault).under("sh", "-c", f"{command} {flags}").run(code=bool(fault))
 
     def recorded(self):
         ledger = self.home / "ledger.jsonl"

@@ -51,6 +51,7 @@ def test_fourteen_nights(job):
     next_day()
     assert job.sessions(2) == job.night()
     assert waiting <= job.recorded()
+    assert "failures: 5/5 -> 3/3" in job.said.stdout and "3/3 -> 2/2" in job.said.stdout
 
     # 9: a second job and a manual refresh come while tracegrad reads.
     next_day()

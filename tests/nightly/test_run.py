@@ -81,6 +81,32 @@ def test_what_tracegrad_read_by_hand_is_left_out(job):
     assert job.night() == set()
 
 
+def test_what_a_failed_run_by_hand_read_comes_only_under_its_id(job):
+    job.sessions(4)
+    job.cli.run("export")
+    job.by_hand(fault="fail")
+    assert len(job.night("--sample", 2)) == 2
+    assert job.sessions(1) == job.night()
+
+
+def test_a_run_by_hand_that_would_mislead_is_warned_of(job):
+    job.sessions(2)
+    job.cli.run("export")
+    job.by_hand("--run-id trial")
+    shutil.rmtree(job.home / ".tracegrad/distilled")
+    said = job.cli.run("run").stderr
+    assert "what trial read is not stored" in said and "trial sorts last" in said
+
+
+def test_a_lost_ledger_or_another_one_repeats_nothing(job):
+    job.sessions(2)
+    job.failed_night()
+    job.night("--ledger", "trial.jsonl")
+    assert job.sessions(3) == job.night()
+    (job.home / "ledger.jsonl").unlink()
+    assert job.sessions(1) == job.night()
+
+
 def test_a_run_by_hand_is_not_taken_for_the_failed_nights(job):
     job.sessions(3)
     job.failed_night(fault="refuse")
