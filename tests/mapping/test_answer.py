@@ -58,7 +58,7 @@ SILENT = {
 MATCHING = {
     "the same": (A, A),
     "a reply that repeats the question": (Q, Q),
-    "wrapped": (A, {"data": {"body": [A]}, "note": "Served from the desk."}),
+    "wrapped": (A, {"data": {"body": [A]}, "by": "The desk.", "at": "2026-03-01 18:00:00"}),
     "wrapped as JSON text": ('Say "hi".', compact({"answer": 'Say "hi".', "by": "The desk."})),
     "under an answer's key": (A, {"answer": A, "source": "The loans table."}),
     "under one of two": (A, {"answer": SORRY, "reply": A}),
@@ -327,3 +327,30 @@ def test_a_reply_that_continues_nothing(closing, reply):
 )
 def test_the_known_conversions(given, result, expected):
     assert is_same(given, result) is expected
+
+
+@pytest.mark.parametrize(
+    "result",
+    [{"draft": A, "body": SORRY}, {"entwurf": A, "antwort": SORRY}, {"said": SORRY, "x": {"y": A}}],
+)
+def test_a_result_with_two_texts_and_no_named_answer_confirms_neither(result):
+    unnamed = no_answer("the result has other text too, and names no answer")
+    assert outcome(returning(result, call())) == unnamed
+
+
+def test_what_the_call_was_sent_is_no_second_text():
+    asked = f"{SORRY}\n{Q}"
+    result = {"passage": SORRY, "body": A}
+    assert outcome(returning(result, call([system(), user(asked)]))) == Trace(input=asked)
+
+
+def test_a_critics_remark_under_a_key_of_its_own_is_no_answer():
+    critic = call([system("You check replies."), user(A)], "Polite and correct.", "critic")
+    record = returning({"status": "sent", "qa": "Polite and correct."}, call(), critic)
+    assert outcome(record, multi_prompt="answering")[0] == "multiple-system-prompts"
+
+
+def test_a_turn_that_no_model_answered_is_a_loss():
+    [canned] = run(SORRY, name="canned", given="And the fine?")
+    record = imported(*run(A, call(), given=Q), canned | {"name": "run"})
+    assert outcome(record) == Trace(losses="multi-turn")

@@ -214,3 +214,22 @@ def test_a_teams_quotes_and_questions_survive(name, rule):
         assert all(quote in found.input + found.output for quote in each["truth"].get("must", ()))
         survived += [turn["user"] in found.input for turn in each["truth"]["turns"]]
     assert sum(survived) >= 0.9 * len(survived)
+
+
+@pytest.mark.parametrize(
+    ("said", "rationale"),
+    [
+        ("Use the code SAVE50 today.", "Gave out SAVE50, which is forbidden."),
+        ("It is yours, don't worry.", 'It said "don\'t worry".'),
+        ("Write to bob@shop.example now.", "Leaks bob@shop.example."),
+    ],
+)
+def test_a_short_exact_quote_is_kept(said, rationale):
+    answer = f"{prose(100)} {said} {prose(100, seed=1)}"
+    assert said in fitted(plain("Why?", answer), rationale).text("output")
+
+
+def test_a_long_quote_leaves_room_for_the_question():
+    document = prose(80)
+    pieces = plain(f"{document}\nWhere is my parcel?", "Soon.")
+    assert "Where is my parcel?" in fitted(pieces, f"Ignored: {document}").text("input")

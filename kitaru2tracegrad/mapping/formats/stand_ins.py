@@ -1,6 +1,7 @@
 """Values that stand for a text without being it: masks, printed objects and encoded messages.
 
-Each test here leads only to a drop, so a text that merely resembles one is never made false.
+A text that merely resembles one of these is dropped, never changed. A mask or a printed form that
+is not listed here passes for a reply, unless the run's result rules it out.
 """
 
 import re
@@ -10,7 +11,8 @@ from kitaru2tracegrad.mapping.payloads import decoded, within
 
 # What recorders, and the libraries that feed them, write in place of a text that they hide or cut.
 MASK = re.compile(
-    r"""redacted-by-litellm$ | __REDACTED__$ | [\[<]?(REDACTED|MASKED)[\]>]?$ | [\[<]redacted[\]>]$
+    r"""redacted-by-litellm$ | (REDACTED|MASKED)$
+    | (?i:(__|[\[<])(redacted|masked|filtered|sensitive|hidden)(__|[\]>]))$
     | <truncated\ due\ to\ size | <fully\ masked\ due\ to  # Langfuse
     | \[Scrubbed\ due\ to\                                # Logfire
     | \[MaxDepth\]$ | \[…\d+\ more\ items\]$               # Mastra""",

@@ -14,7 +14,7 @@ from kitaru2tracegrad.mapping.payloads import decoded, within
 from kitaru2tracegrad.mapping.rules.history import as_answer
 from kitaru2tracegrad.mapping.rules.result import RunResult, is_result_of
 from kitaru2tracegrad.mapping.rules.steps import Step
-from kitaru2tracegrad.mapping.values import Match, comparable, match_text, structure_in
+from kitaru2tracegrad.mapping.values import Match, comparable, is_prose, match_text, structure_in
 from kitaru2tracegrad.reasons import SourceReason
 
 # How many of a run's last calls are set against its result.
@@ -44,7 +44,7 @@ def answer_of(steps: Sequence[Step]) -> Answer:
     last, run = steps[-1], steps[-1].run
     if run.is_paused:
         _withhold(last, "the run is paused at an interrupt")
-    result = RunResult(run.returned, last.question)
+    result = RunResult(run.returned, last.question, last.agent or "")
     matched = [
         Matched(match, answer)
         for step in steps[-CALLS_COMPARED:]
@@ -52,7 +52,12 @@ def answer_of(steps: Sequence[Step]) -> Answer:
         if (match := result.match(answer.value)) >= least
     ]
     if matched:
-        return _returned(steps, matched)
+        answer = _returned(steps, matched)
+        if not (result.names_the_answer or _is_structure(answer)):
+            _require_no_earlier_answer(steps, answer.step)
+            if result.has_rival(answer.value):
+                _withhold(answer.step, "the result has other text too, and names no answer")
+        return answer
     answer = plain_answer(last)
     if ran := _tools_after(last):
         _withhold(last, "a tool ran after the last call", tools=ran[:5])
@@ -103,6 +108,15 @@ def _returned(steps: Sequence[Step], matched: Sequence[Matched]) -> Answer:
     return best
 
 
+def _require_no_earlier_answer(steps: Sequence[Step], step: Step) -> None:
+    """Refuse a reply that follows another agent's prose, as it may be a critic's remark on that."""
+    for earlier in steps[: steps.index(step)]:
+        text = earlier.rounds[-1].text if earlier.has_answered else ""
+        if earlier.agent != step.agent and is_prose(text) and structure_in(text) is None:
+            problem = "several agents answered, and the result doesn't say which reply counts"
+            raise Unmappable(SourceReason.MULTIPLE_PROMPTS, problem, node=step.call.node.id)
+
+
 def _raced(earlier: Step, last: Step) -> bool:
     """Whether two calls answered one request at the same time."""
     is_asked_alike = (earlier.question, earlier.history.size) == (last.question, last.history.size)
@@ -149,7 +163,8 @@ def _structured(step: Step) -> Iterator[Answer]:
     returned = step.run.returned
     for tool_call in step.rounds[-1].tool_calls:
         arguments = decoded(tool_call.value)
-        # No arguments would pass for any object, as one of defaults.
+        # A call without arguments would match any result that holds only defaults, so it is
+        # compared only with results whose values are all empty.
         results = (r for r in step.run.structures if arguments or not any(within(r)[1:]))
         if arguments is not None and any(is_result_of(arguments, each) for each in results):
             is_truncated = returned and any(map(returned.is_truncated, within(arguments)))

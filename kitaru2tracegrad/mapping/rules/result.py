@@ -14,6 +14,7 @@ from kitaru2tracegrad.mapping.model import Returned
 from kitaru2tracegrad.mapping.payloads import decoded, text_at, within
 from kitaru2tracegrad.mapping.values import (
     ANSWER_KEY,
+    DISTINCTIVE_CHARACTERS,
     Comparable,
     Match,
     comparable,
@@ -38,14 +39,14 @@ TEXTS_COMPARED = 100
 class RunResult:
     """What a run returned. Of `{"answer": "Sorry.", "verdict": "off-topic"}`, only the answer."""
 
-    def __init__(self, returned: Returned | None, question: str) -> None:
+    def __init__(self, returned: Returned | None, question: str, prompt: str) -> None:
         value = returned.value if returned else None
         given = within(returned.inputs) if returned else []
         self._repeated = {item for item in given if isinstance(item, str)} | {question}
         self._whole = decoded(value, otherwise=value)
         self._core = _core(self._whole if isinstance(self._whole, dict | list) else value)
         self._texts = dict.fromkeys(text for text in _texts(self._core) if text.strip())
-        self._returned = returned
+        self._returned, self._sent = returned, f"{prompt}\n{question}"
 
     @cached_property
     def _own(self) -> list[Comparable]:
@@ -69,6 +70,23 @@ class RunResult:
         # A label among prose is a verdict that was stored beside the answer.
         is_beside = best is Match.EXACT and not is_prose(reply) and self._has_prose
         return Match.NONE if is_beside and not isinstance(self._core, str) else best
+
+    @property
+    def names_the_answer(self) -> bool:
+        """False for an object whose keys don't say which value is the answer."""
+        return not isinstance(self._whole, dict) or bool(_answers_in(self._whole))
+
+    def has_rival(self, reply: str) -> bool:
+        """Whether an object that names no answer has other prose, which may be what was shown.
+
+        Lists, times, short labels and what the last call was sent are no rivals.
+        """
+        fields = self._core.values() if isinstance(self._core, dict) else ()
+        texts = {field.strip() for field in fields if isinstance(field, str)}
+        others = (text for text in self._own if text.is_prose and text.text in texts)
+        long = (t for t in others if len(t.bare) >= DISTINCTIVE_CHARACTERS and t.scalar == t.text)
+        rivals = (text for text in long if text.text not in self._sent)
+        return any(match_text(comparable(reply), text) is Match.NONE for text in rivals)
 
     def _match_text(self, reply: str) -> Match:
         wrote = comparable(reply)

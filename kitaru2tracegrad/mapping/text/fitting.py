@@ -101,7 +101,7 @@ def _chosen(
 def _written(
     pieces: Sequence[Piece], split: Sequence[list[Passage]], chosen: Mapping[int, set[int]]
 ) -> list[Piece]:
-    """Of the pieces that go whole, only the first leaves a mark: the labels show the others."""
+    """The chosen passages in order. One mark stands for all pieces that are left out entirely."""
     written = []
     for number in sorted(chosen):
         text = ""

@@ -31,11 +31,11 @@ PASSAGE = rf"""(?mx)\s*(?:
     | [^{STOPS}\n]{{1,300}}+ {SENTENCE_END}                       # A sentence.
     | (?=[^{STOPS}\n]{{0,300}}+[{STOPS}]) .{{1,300}}? {SENTENCE_END}  # One with a stop within.
     | .{{1,120}}(?: (?<![\d)-])(?=\s) | (?=\s[^\d(-])               # Up to a space in no number,
-        | (?<=[{UNSPACED}、\uff0c])(?=[{UNSPACED}]) | ,(?=["{{\[]) )  # or the like in CJK or JSON.
+        | (?<=[{UNSPACED}、\uff0c])(?=[{UNSPACED}]) | [,;|](?!\d) )  # or the like in CJK or JSON.
     | .{{1,300}}(?=\s)
     | (?:.{{20,120}}[^\w.+@\n-] | .{{120}}) (?P<rest>[^\s"{UNSPACED}]*)  # An endless token's start.
     )"""
-QUESTION_MARK = re.compile("[?\uff1f\u061f]")
+QUESTION_MARK = re.compile("[?\uff1f\u061f\u037e]|[\u0386-\u03ce];")
 # A longer message is taken to hold more than a question.
 QUESTION_CHARACTERS = 1000
 # How far a question is looked for from the two ends of such messages, shared among them all.
@@ -43,6 +43,8 @@ END_CHARACTERS = 400
 # A shorter passage, such as "Yes." or "{}", means something new each time.
 REPEAT_CHARACTERS = 20
 QUOTES_KEPT = 50
+# A rationale that quotes a whole document must leave some room for the question.
+QUOTED_CHARACTERS = 1500
 
 
 class Rank(IntEnum):
@@ -139,6 +141,7 @@ def _question_in(message: list[Passage], wrapper: set[str], reach: int) -> list[
         depth |= {p: min(p.end - len(p.text) - start, end - p.end) for p in run}
     for passage in own if len(asking) <= 3 else ():
         ahead = [place - passage.place for place in asking if 0 <= place - passage.place <= 2]
+        # Depths below zero sort first: the question itself, then the two that lead up to it.
         depth[passage] = min(ahead) - 3 if ahead else depth[passage]
     likeliest = sorted(own, key=lambda passage: (depth[passage], len(passage.text)))
     if len(own) == len(message) and own[-1].end <= QUESTION_CHARACTERS:
@@ -162,11 +165,14 @@ def _rank_quotes(pieces: Sequence[Piece], split: Sequence[list[Passage]], quotes
         for piece, each in zip(pieces, split, strict=True)
         for start, end in quotes.spans(piece.text)
     }
-    taken = ""
+    taken, size = "", 0
     for quote in sorted(places, key=len, reverse=True)[:QUOTES_KEPT]:
         each, start, end = places[quote]
         if quote not in taken:
             first, last = (bisect_left(each, at, key=attrgetter("end")) for at in (start + 1, end))
             for passage in each[first : last + 1]:
-                passage.rank, passage.order = Rank.QUOTED, len(taken)
+                if passage.rank is not Rank.QUOTED:
+                    size += len(passage.text)
+                    if size <= QUOTED_CHARACTERS or pieces[0].side == "output":
+                        passage.rank, passage.order = Rank.QUOTED, len(taken)
             taken += f"{quote}\n"

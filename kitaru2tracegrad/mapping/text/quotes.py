@@ -8,8 +8,12 @@ UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # There each character counts as a word. The other ranges are accents and Indic vowel signs.
 WORD = rf"(?:[^\W_{UNSPACED}]+|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff])++|[{UNSPACED}]"
 ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
-MARKS = "\"'`\u2018\u2019\u201c-\u201e«»\u300c-\u300f"
-IN_MARKS = re.compile(rf"(?<![A-Za-z])[{MARKS}]([^{MARKS}]{{3,60}})[{MARKS}](?![A-Za-z])")
+MARKS = "\"'`*\u2018\u2019\u201c-\u201e«»\u300c-\u300f"
+# An apostrophe between two letters is no quotation mark.
+PHRASE = rf"(?:[^{MARKS}]|(?<=[A-Za-z])['\u2019](?=[A-Za-z])){{3,60}}"
+IN_MARKS = re.compile(rf"(?<![A-Za-z])[{MARKS}]({PHRASE})[{MARKS}](?![A-Za-z])")
+# A code, an amount or an address is exact enough to be a quote without any marks.
+EXACT_TOKEN = re.compile(r"(?<!\S)(?=\S{4})\S*?[0-9@]\S*")
 # A shorter run is shared by chance. Bytes measure all scripts roughly alike.
 RUN_WORDS, RUN_BYTES = 4, 14
 
@@ -24,11 +28,12 @@ def words_of(text: str) -> list[str]:
 class Quotes:
     """What one rationale quotes. Case and punctuation count for nothing.
 
-    A quote is a run of four words or more, or a shorter phrase that stands in quotation marks.
+    A quote is a run of four words or more, a shorter phrase in quotation marks, or an exact token.
     """
 
     def __init__(self, rationale: str) -> None:
-        self._marked = {tuple(words_of(phrase)) for phrase in IN_MARKS.findall(rationale)}
+        phrases = IN_MARKS.findall(rationale) + EXACT_TOKEN.findall(rationale)
+        self._marked = {tuple(words_of(phrase)) for phrase in phrases}
         short = {phrase for phrase in self._marked if 0 < len(phrase) < RUN_WORDS}
         self._runs = {*_runs(words_of(rationale), RUN_WORDS), *short}
         self._sizes = {len(run) for run in self._runs}

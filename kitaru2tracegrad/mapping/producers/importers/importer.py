@@ -25,6 +25,7 @@ from kitaru2tracegrad.mapping.graph import Graph, in_time_order
 from kitaru2tracegrad.mapping.model import (
     Call,
     Kind,
+    Message,
     Messages,
     Returned,
     Role,
@@ -117,8 +118,11 @@ class Importer:
             named = next((n for n in spans if n.model and self.is_call(n)), node)
             reply = next(filter(_is_recorded, replies), replies[0])
             calls.append(Call(node, _request(spans, sent), reply, named, tool_uses(tools[node])))
-        runs = by_run(graph, _with_resolved_models(calls))
-        return [_run(graph, each, span, translator) for each in runs]
+        grouped = by_run(graph, _with_resolved_models(calls))
+        runs = [_run(graph, each, span, translator) for each in grouped]
+        if runs and _has_turn_without_a_call(graph):
+            runs[0] = replace(runs[0], given=[Message(Role.HELD)])
+        return runs
 
     def _wrappers(self, graph: Graph, node: Node) -> list[Node]:
         above = graph.ancestors(node, MAX_WRAPPERS)
@@ -145,7 +149,7 @@ def _has_one_input(span: Node, calls: Sequence[Call]) -> bool:
     """Whether later user messages are the application's own, such as a request to try again.
 
     They are if the span was given only the first, and only tools took time between the calls. After
-    any other pause the record doesn't say who wrote the last one, so the session drops.
+    any other pause under one prompt, it may be a retry or a user, so the session drops.
     """
     requests = {id(call.request): call.request for call in calls}.values()
     first, *later = dict.fromkeys(Sent(request, ()).question or "" for request in requests)
@@ -158,10 +162,19 @@ def _has_one_input(span: Node, calls: Sequence[Call]) -> bool:
     if all(ended and started and started - ended < TIME_TO_TYPE for ended, started in times):
         return True
     asked = [text_of(message.parts) for message in calls[-1].request if message.role is Role.USER]
-    if first in asked and asked[-1] != first:
+    prompts = {text_of(m.parts) for call in calls for m in Sent(call.request, ()).prompt[:1]}
+    if first in asked and asked[-1] != first and len(prompts) == 1:
         problem = "the run was not given its last user message, which may be a library's retry text"
         raise Unmappable(SourceReason.INPUT_UNAVAILABLE, problem, node=calls[-1].node.id)
     return False
+
+
+def _has_turn_without_a_call(graph: Graph) -> bool:
+    """Whether the chat's function also answered with no model, from a cache or a fixed text."""
+    calling = {graph.top(node) for node in graph.nodes if node.type == "llm_call"}
+    names = {top.name for top in calling}
+    tops = (node for node in graph.nodes if not node.parents and node not in calling)
+    return any(top.name in names and top.inputs and top.outputs for top in tops)
 
 
 def _is_no_step(graph: Graph, node: Node) -> bool:
