@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kitaru2tracegrad.errors import CommandFailed, UserError
 from kitaru2tracegrad.export.inputs import Inputs
-from kitaru2tracegrad.export.prompt_files import as_template
+from kitaru2tracegrad.export.prompt_files import with_placeholders
 from kitaru2tracegrad.phrases import count_of, shell_words
 from kitaru2tracegrad.prompts.labels import TEXT_LABEL, short_hash
 from kitaru2tracegrad.prompts.template import Template
@@ -26,7 +26,10 @@ from kitaru2tracegrad.user_files import plain
 PROMPTS_COMPARED = 50
 LINES_COMPARED = 2_000
 LINES_SHOWN = 8
-SWALLOWED = "fits only if values take in all of it, or a line of an earlier template in the ledger"
+SWALLOWED = (
+    "fits only if a value takes in all of it, or a rule of an earlier template in the ledger. "
+    "If that text is a value now, set `template` to null in the ledger's lines"
+)
 INVISIBLE = "They differ only in whitespace, or in the Unicode normal form of an accent."
 
 
@@ -36,10 +39,10 @@ def newest_first(snapshot: Snapshot) -> list[str]:
     return [entry.trace.prompt_hash for entry in reversed(entries) if entry.trace]
 
 
-def matching_prompts(snapshot: Snapshot, held: str, template: Template | None) -> set[str]:
-    """The hashes of the traces' prompts that are the text `held`, or renderings of `template`."""
+def matching_prompts(snapshot: Snapshot, file_text: str, template: Template | None) -> set[str]:
+    """The hashes of the traces' prompts that are `file_text`, or renderings of `template`."""
     texts = ((each, plain(snapshot.prompt(each))) for each in set(newest_first(snapshot)))
-    return {h for h, t in texts if t == held or (template and template.match(t) is not None)}
+    return {h for h, t in texts if t == file_text or (template and template.match(t) is not None)}
 
 
 def require_batch_prompt(manifest: UserManifest, snapshot: Snapshot) -> None:
@@ -52,24 +55,24 @@ def require_batch_prompt(manifest: UserManifest, snapshot: Snapshot) -> None:
     raise mismatch(snapshot, manifest.template_path, manifest.template)
 
 
-def mismatch(snapshot: Snapshot, path: Path, held: str) -> CommandFailed:
-    """The error for a file, with the text `held`, that is not the snapshot's prompt."""
-    template, declared = as_template(held), snapshot.fingerprint.request.template
+def mismatch(snapshot: Snapshot, path: Path, file_text: str) -> CommandFailed:
+    """The error for a file, with the text `file_text`, that is not the snapshot's prompt."""
+    template, declared = with_placeholders(file_text), snapshot.fingerprint.request.template
     flags = shell_words("--refresh", "--template" if template or declared else "--prompt", path)
     if declared:
         message = f"{path} is not the template {short_hash(declared)} that --template names"
         is_stored = declared in snapshot.prompt_offsets
-        evidence = _differences(held, snapshot.prompt(declared)) if is_stored else []
+        evidence = _differences(file_text, snapshot.prompt(declared)) if is_stored else []
         remedy = f"To study that file, export with `{flags}`."
         return CommandFailed(UserError.PROMPT_MISMATCH, message, *evidence, remedy=remedy)
-    hashes, matching = newest_first(snapshot), matching_prompts(snapshot, held, template)
+    hashes, matching = newest_first(snapshot), matching_prompts(snapshot, file_text, template)
     prompt_hash = snapshot.batch_prompt_hash or hashes[0]
     if template and matching:
-        evidence = ["The file has placeholders, and the export was made without --template."]
+        evidence = ["The file has placeholders, so it needs --template, in `export` and in `init`."]
     elif template:
         evidence = _nearest(snapshot, hashes, template)
     else:
-        evidence = _differences(held, snapshot.prompt(prompt_hash))
+        evidence = _differences(file_text, snapshot.prompt(prompt_hash))
     traces = count_of(sum(each in matching for each in hashes), "trace")
     remedy = f"It matches {traces}: export with `{flags}`." if matching else ""
     message = f"{path} is not the batch's prompt {short_hash(prompt_hash)}"
@@ -96,13 +99,13 @@ def why_no_trace_is_selected(snapshot: Snapshot, inputs: Inputs) -> tuple[list[s
         evidence = _nearest(snapshot, hashes, template)
         return ["No trace ran with a rendering of the template.", *evidence], remedy
     evidence = ["No trace ran with the prompt that --prompt names."]
-    if (held := inputs.prompt_text) is None:
+    if (file_text := inputs.prompt_text) is None:
         return evidence, remedy
-    if as_template(held):
+    if with_placeholders(file_text):
         remedy = "The file has placeholders: give it to `--template` in place of `--prompt`."
         return evidence, remedy
     evidence.append(f"The newest trace has the prompt {short_hash(hashes[0])}.")
-    return evidence + _differences(held, snapshot.prompt(hashes[0])), remedy
+    return evidence + _differences(file_text, snapshot.prompt(hashes[0])), remedy
 
 
 def is_unselected(entry: Entry) -> bool:
@@ -132,11 +135,11 @@ def _nearest(snapshot: Snapshot, hashes: Sequence[str], template: Template) -> l
     return evidence
 
 
-def _differences(held: str, recorded: str) -> list[str]:
+def _differences(file_text: str, recorded: str) -> list[str]:
     """The lines of a file that a prompt lacks, and how many others the prompt has there."""
-    if _evened(held).split() == _evened(recorded).split():
+    if _evened(file_text).split() == _evened(recorded).split():
         return [INVISIBLE]
-    ours, theirs = (plain(text).split("\n")[:LINES_COMPARED] for text in (held, recorded))
+    ours, theirs = (plain(text).split("\n")[:LINES_COMPARED] for text in (file_text, recorded))
 
     def lines() -> Iterator[str]:
         for tag, start, end, first, last in SequenceMatcher(None, ours, theirs).get_opcodes():

@@ -24,12 +24,16 @@ def read_template(path: Path) -> Template:
     return Template.parse(read_text(path, UserError.TEMPLATE_INVALID, "Check the file's path."))
 
 
-def as_template(text: str) -> Template | None:
-    """The text as a template, if it has placeholders or logic."""
+def valid_template(text: str) -> Template | None:
+    """The text as a template, or None in place of an error that could quote it."""
     with suppress(CommandFailed):
-        if (template := Template.parse(text)).markers:
-            return template
+        return Template.parse(text)
     return None
+
+
+def with_placeholders(text: str) -> Template | None:
+    """The text as a template, if it has placeholders or logic."""
+    return template if (template := valid_template(text)) and template.markers else None
 
 
 def lost_placeholders(last: str | None, template: Template | None) -> list[str]:

@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from kitaru2tracegrad.errors import BatchError, CommandFailed, LocalError, UserError, writing_to
 from kitaru2tracegrad.export.prompt_check import matching_prompts, mismatch, newest_first
-from kitaru2tracegrad.export.prompt_files import read_prompt, read_template
+from kitaru2tracegrad.export.prompt_files import read_prompt, read_template, valid_template
 from kitaru2tracegrad.project.settings import MANIFEST, SETTINGS, Options, settings_text
 from kitaru2tracegrad.prompts.draft import draft, prompts_to_compare
 from kitaru2tracegrad.prompts.template import Template
@@ -22,8 +22,8 @@ PROMPT_COPY = Path("prompt.md")
 # Two prompts that differ could as well be two versions of a fixed one.
 MIN_TO_DRAFT = 3
 ASK_FOR_PROMPT = (
-    "Name a fixed prompt with `init --prompt HASH`, draft from few with `--as-template`, or give "
-    "your application's file to `--template`."
+    "Name a fixed prompt with `init --prompt HASH`, insist on a draft with `--as-template`, or "
+    "give your application's file to `--template`."
 )
 
 
@@ -112,16 +112,24 @@ def _recorded_prompt(snapshot: Snapshot, hashes: list[str], *, as_template: bool
     [(commonest, traces)] = Counter(hashes).most_common(1)
     if traces > max(len(hashes) / 2, 1) and not as_template:
         return _as_it_is(snapshot, snapshot.prompt(commonest))
-    newest, older = prompts_to_compare(hashes, snapshot.prompt)
-    if len(newest) < (1 if as_template else MIN_TO_DRAFT):
+    return _drafted(snapshot, hashes, insist=as_template)
+
+
+def _drafted(snapshot: Snapshot, hashes: list[str], *, insist: bool) -> PromptFile:
+    newest, older, may_be_one_customers = prompts_to_compare(hashes, snapshot.prompt)
+    if len(newest) < (1 if insist else MIN_TO_DRAFT):
         message = "no prompt has most of the traces, and too few resemble each other for a draft"
         raise CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=ASK_FOR_PROMPT)
-    text = draft(newest, older)
-    with suppress(CommandFailed):  # Its message could quote recorded text.
-        if (template := Template.parse(text)).match(newest[0]) is not None:
-            return PromptFile(f"{text}\n", template)
-    message = "the prompts share too little text for a draft, or hold template logic"
-    raise CommandFailed(UserError.TEMPLATE_INVALID, message, remedy=ASK_FOR_PROMPT)
+    template = valid_template(draft(newest, older))
+    if not template or template.match(newest[0]) is None:
+        message = "the prompts share too little text for a draft, or hold template logic"
+        raise CommandFailed(UserError.TEMPLATE_INVALID, message, remedy=ASK_FOR_PROMPT)
+    if may_be_one_customers and not insist:
+        matching = matching_prompts(snapshot, template.text, template)
+        if 2 * sum(each in matching for each in hashes) <= len(hashes):
+            message = "the newest prompts have text that most lack: an edit, or one customer's note"
+            raise CommandFailed(BatchError.TOO_FEW_TRACES, message, remedy=ASK_FOR_PROMPT)
+    return PromptFile(f"{template.text}\n", template)
 
 
 def _as_it_is(snapshot: Snapshot, text: str, own: Path | None = None) -> PromptFile:

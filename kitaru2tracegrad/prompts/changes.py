@@ -6,8 +6,9 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import NamedTuple
 
-# A date, a time, an amount or an address is one word.
-WORD = re.compile(r"\w+(?:[-.,:/@'’+]\w+)*+|\S")
+# A date, a time, an amount or an address is one word. So is each Chinese or Japanese character.
+_LETTER = r"[^\W\u2e80-\u9fff]"
+WORD = re.compile(rf"{_LETTER}+(?:[-.,:/@'’+]{_LETTER}+)*+|\S")
 _PIECE = re.compile(rf"{WORD.pattern}|\s")
 # A line, a sentence or a label, with the empty lines above it.
 _PHRASE = re.compile(r"(?:(?<=\n)\n++)?.*?(?:\n|[.:] |\Z)")

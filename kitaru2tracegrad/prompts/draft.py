@@ -4,9 +4,11 @@ The draft is the text that the newest dozen distinct prompts share, with a place
 rest. So it is today's version of the prompt, and not last week's.
 
 That dozen could all be one customer's, told apart only by a clock. So older prompts are read too.
-Where they all have one other text, the prompt was edited, and the draft keeps the new text. Where
-they have several, the place holds a value. If the dozen agree on words in such a place, they were
-too alike, and the newest prompt that differs there joins them.
+Where they have several other texts, or another date, the place holds a value. If the dozen agree on
+words in such a place, they were too alike, and the newest prompt that differs there joins them.
+
+Where the older prompts all have one other text, the prompt was edited, and the draft keeps the new
+text. One customer's note can look just like that, which is why `Compared` has a warning.
 """
 
 import re
@@ -14,6 +16,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, islice, pairwise
+from typing import NamedTuple
 
 from kitaru2tracegrad.prompts.changes import WORD, Change, changes
 from kitaru2tracegrad.prompts.graph import is_enclosed
@@ -25,6 +28,9 @@ OLDER = 24
 TRACES_READ = 100
 # `Customer: `, `id=`, `<context>` and the line `## Sources` name the value that follows.
 _LABEL = re.compile(r"(?:([^\W\d]\w*)(?:\W{0,2}[:=：]|>)|#+ .*?([^\W\d]\w*)\n)\W*\Z")
+_DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
+# Words, as against numbers and times: the `T` of `2027-01-02T10:00` is none.
+_LETTERS = re.compile(r"[^\W\d]{2,}")
 
 Pairs = set[tuple[str, str]]
 
@@ -38,39 +44,52 @@ class _Place:
     changes: set[Change]
 
 
-def prompts_to_compare(
-    hashes: Sequence[str], text_of: Callable[[str], str]
-) -> tuple[list[str], list[str]]:
+class Compared(NamedTuple):
+    """The prompts for a draft. `may_be_one_customers` if nothing shows that they are several's."""
+
+    newest: list[str]
+    older: list[str]
+    may_be_one_customers: bool
+
+
+def prompts_to_compare(hashes: Sequence[str], text_of: Callable[[str], str]) -> Compared:
     """The newest distinct prompts that resemble each other, and some older ones like them.
 
-    `hashes` has the prompt of each trace, newest first. Prompts resemble each other if they have
-    most of the phrases that are usual, both of late and in all traces. Those that are usual in all
-    traces are no one customer's, so a long memory does not set a customer's prompts apart.
+    `hashes` has the prompt of each trace, newest first. The core is the phrases that most of the
+    newest traces have, and most of all traces too, which rules out one customer's memory. Prompts
+    resemble each other if they have most of the core. After a rewrite, only the newest count.
     """
     distinct = list(dict.fromkeys(hashes))
     recent = _usual_pairs(map(text_of, hashes[:NEWEST]), share=1 / 2)
     core = recent & _usual_pairs(map(text_of, _sample(hashes, TRACES_READ)), share=2 / 3)
-    if not has_enough_letters(first for first, _ in core):
+    if is_new := not has_enough_letters(first for first, _ in core):
         core = recent
 
     def alike(candidates: Iterable[str]) -> Iterable[str]:
         texts = (f"\n{plain(text_of(each))}\n" for each in candidates)
         return (text for text in texts if 2 * len(core & _pairs(text)) > len(core))
 
-    # Without its digits, a rare customer's prompt is as likely to be read as a frequent one's.
+    # Prompts that differ only in digits are one kind, so a customer with few sessions is read too.
     kinds = list({hash(re.sub(r"\d+", "", text_of(each))): each for each in distinct}.values())
     read = {*_sample(distinct, OLDER), *_sample(kinds, OLDER)}
-    return list(islice(alike(distinct), NEWEST)), list(alike(h for h in distinct if h in read))
+    newest, older = list(islice(alike(distinct), NEWEST)), alike(h for h in distinct if h in read)
+    # One customer's prompts can have two wordings, as when a clock passes noon or midnight.
+    wordings = {tuple(_LETTERS.findall(text)) for text in newest}
+    return Compared(newest, list(older), is_new or len(wordings) < 3)
 
 
 def draft(newest: Sequence[str], older: Sequence[str]) -> str:
     """The text of a template for the prompts that `prompts_to_compare` gives."""
+    # `varying` has the changes that become placeholders, and `theirs` those of each older prompt.
     base = newest[0]
     varying = {change for text in newest[1:] for change in changes(base, text)}
     theirs = [set(changes(base, text)) for text in older]
     for place in _places(varying.union(*theirs)):
-        if len(place.changes) > 1 and not place.changes & varying:
-            if any(map(str.isalpha, base[place.start : place.end])):
+        shared = base[place.start : place.end]
+        if (len(place.changes) > 1 or _DATE.fullmatch(shared)) and not place.changes & varying:
+            # Only older prompts show that this is a value, so the newest may be one customer's.
+            # The next prompt that differs here joins them, which removes that customer's notes.
+            if _LETTERS.search(shared):
                 varying |= next(each for each in theirs if each & place.changes)
             varying |= place.changes
     values = [place for place in _places(varying.union(*theirs)) if place.changes & varying]

@@ -17,12 +17,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
-from kitaru2tracegrad.prompts.tokens import Token, name_of
+from kitaru2tracegrad.prompts.tokens import Token, expression_of, name_of
 
 # The end of a value is searched for by this much of the text that follows it.
 STOP_CHARACTERS = 24
 _QUOTES = "\"'`“”„‘’«»「」"
-_OPENING = re.compile(rf"(?:<[^<>]+>|\[\w+\]|<<<|[{_QUOTES}])\s*\Z")
+_OPENING = re.compile(rf"(?:>|\[\w+\]|<<<|[{_QUOTES}])\s*\Z")
 _CLOSING = re.compile(rf"\s*(?:<[/|\w]|\[/|>>>|[{_QUOTES}])")
 _NEARBY = 200
 _LINKS = ("tag", "space")
@@ -131,7 +131,7 @@ class _Linker:
             if token.kind == "text":
                 self._add_text(token)
             elif token.kind == "value":
-                expression = "".join(token.source.strip("${}-. \n").split())
+                expression = expression_of(token.source).replace(" ", "")
                 self._add(Step("value", name_of(token.source), token.line, expression=expression))
             elif token.kind in ("if", "for"):
                 self._blocks.append(_Block(*self._fork(token), Step("tag"), len(self._steps)))
@@ -212,7 +212,10 @@ def _edges(step: Step) -> Iterator[Edge]:
 
 
 def _whitespace(target: Step, space: Space, past_tag: bool) -> re.Pattern[str]:
-    """What lies before a step. A value gets no more than its due, as it may be empty."""
+    """Matches the whitespace before a step.
+
+    Before a value that is only the least, since what follows may lie after an empty value.
+    """
     least = (r"[^\S\n]*+" if space >= Space.LINE_BREAK else "") + space.pattern
     takes_all = target.kind != "value" or (past_tag and space >= Space.LINE_BREAK)
     return re.compile(least + r"\s*+" * takes_all)
@@ -221,20 +224,23 @@ def _whitespace(target: Step, space: Space, past_tag: bool) -> re.Pattern[str]:
 def _stops(step: Step) -> list[re.Pattern[str]]:
     """Searches for the places where a value can end. The nearest is tried first.
 
-    Two kinds of edge fit almost anywhere, so they get a second search, for when the first fails:
-    one that leaps over optional text to another value, and a round that has no separator.
+    Two kinds of edge fit almost anywhere, so they are a last resort. One leaps over optional text
+    to a value, from `a` to `b` in `{{ a }}{% if x %}Rule{% endif %}{{ b }}`. The other starts a
+    round with no separator, as in `{% for a in b %}{{ a }}{% endfor %}`.
     """
     first_text = min((e.target.index for e in step.edges if e.fixed), default=None)
-    searches: tuple[list[str], list[str]] = [], []
+    usual: list[str] = []
+    last_resort: list[str] = []
     for edge in step.edges:
         target, fixed, space = edge.target, edge.fixed, edge.space
         leaps = first_text is not None and first_text < target.index and not target.loop
         repeats = target.index <= step.index and not space
-        # The prompt that is searched ends in two line breaks.
+        # `Search` adds two line breaks to the end of a prompt.
         follows = r"\n\n\Z" if target.kind == "end" else re.escape(fixed[:STOP_CHARACTERS])
         start = space.pattern + r"\s{0,200}+" if space and fixed else space.pattern
-        searches[target.kind == "value" and (leaps or repeats)].append(start + follows)
-    return [re.compile("|".join(dict.fromkeys(each))) for each in searches if each]
+        search = last_resort if target.kind == "value" and (leaps or repeats) else usual
+        search.append(start + follows)
+    return [re.compile("|".join(dict.fromkeys(each))) for each in (usual, last_resort) if each]
 
 
 def _ends_block(before: str, step: Step, edge: Edge) -> bool:

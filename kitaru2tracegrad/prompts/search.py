@@ -2,8 +2,11 @@
 
 The search is depth first. Where several steps fit, it tries the longest fixed text first, and a
 value ends at the nearest place that lets the rest fit. Each step is tried once at each position,
-and the search gives up after an effort in proportion to the prompt's length, which no real prompt
-comes near. So its time is linear, even on a prompt that is built to be slow.
+and the search gives up after an effort in proportion to the prompt's length. So its time is
+linear, even on a prompt that is built to be slow.
+
+A placeholder that is used twice must have one value. To find that value can take more than linear
+time, so a search that runs out of effort is made once more without this rule.
 """
 
 import re
@@ -17,13 +20,13 @@ from kitaru2tracegrad.prompts.graph import STOP_CHARACTERS, Edge, Space, Step
 BASE_EFFORT = 20_000
 CHARACTERS_PER_EDGE = 128
 _SPACE = re.compile(r"\s*+")
-_REST_OF_LINE = re.compile(r"\s*+[^\n]*+\s*+")
+_REST_OF_LINE = re.compile(r"\s*+([^\n]*+)\s*+")
 
 # The values so far of the placeholders that are used twice.
 Known = tuple[tuple[str, str], ...]
-Path = list[tuple[Edge, int, int]]
-# A step that is still to be tried: its place in the path, the edge to it, its start, and for a
-# value that has been tried before, the other places where it may end.
+Route = list[tuple[Edge, int, int]]
+# A step that is still to be tried: its place in the path, the edge to it, its start, the values
+# known, and, when the search comes back to a value, the ends of it that are left to try.
 _Choice = tuple[int, Edge, int, Known, Iterator[int] | None]
 
 
@@ -37,19 +40,21 @@ class Miss(NamedTuple):
 class Search:
     """One search, for one prompt. After `path` has failed, `miss` says where."""
 
-    def __init__(self, steps: Sequence[Step], prompt: str) -> None:
-        self._first = Edge(steps[0], "", Space.NONE, _SPACE, ())
-        # A prompt is stripped, which takes the line breaks before an empty last value.
+    def __init__(self, steps: Sequence[Step], prompt: str, *, one_value: bool = True) -> None:
+        self._steps, self._one_value = steps, one_value
+        # Two line breaks are added, for those that stripping took from before an empty last value.
         self.text = prompt + "\n\n"
         self._effort = BASE_EFFORT + len(prompt)
         self._tried: dict[tuple[Step, int, Known], None] = {}
+        self._line, self._next_line = range(0), 0
         self._ends_tried: set[tuple[object, ...]] = set()
 
-    def path(self) -> Path | None:
+    def path(self) -> Route | None:
         """Each step as the edge to it, its start and its end, or None if there is no path."""
         text, tried = self.text, self._tried
-        path: Path = []
-        choices: list[_Choice] = [(0, self._first, 0, (), None)]
+        path: Route = []
+        first = Edge(self._steps[0], "", Space.NONE, _SPACE, ())
+        choices: list[_Choice] = [(0, first, 0, (), None)]
         while choices and self._effort > 0:
             depth, edge, start, known, ends = choices.pop()
             step = edge.target
@@ -62,7 +67,8 @@ class Search:
                 if (end := next(ends, None)) is None:
                     continue
                 choices.append((depth, edge, start, known, ends))
-                if step.expression and not (known := self._with_value(step, start, end, known)):
+                is_bound = step.expression and self._one_value
+                if is_bound and not (known := self._with_value(step, start, end, known)):
                     continue
             else:
                 end = start + len(edge.fixed)
@@ -78,6 +84,8 @@ class Search:
                 self._effort -= 1 + (after - end) // CHARACTERS_PER_EDGE
                 if space and text.startswith(edge.fixed, after):
                     choices.append((depth + 1, edge, after, known, None))
+        if choices and self._one_value:
+            return Search(self._steps, text[:-2], one_value=False).path()
         return None
 
     def miss(self) -> Miss:
@@ -110,16 +118,27 @@ class Search:
         """
         text, tried = self.text, self._ends_tried
         limit = len(text)
-        if not step.spans_lines and (line := _REST_OF_LINE.match(text, start)):
-            limit = line.end()
-            self._effort -= (limit - start) // CHARACTERS_PER_EDGE
+        if not step.spans_lines:
+            # A loop can put thousands of values on one line, so its end is looked for only once.
+            if start not in self._line and (line := _REST_OF_LINE.match(text, start)):
+                self._line, self._next_line = range(start, line.end(1)), line.end()
+                self._effort -= (line.end() - start) // CHARACTERS_PER_EDGE
+            limit = self._next_line
         for number, stop in enumerate(step.stops):
             position = start
             while position <= limit and self._effort > 0:
                 found = stop.search(text, position, limit + STOP_CHARACTERS)
                 end = found.start() if found else limit + 1
                 self._effort -= (end - position) // CHARACTERS_PER_EDGE
-                state = (step, number, end, limit, known, step.expression and start)
+                # What follows depends on where a value started only if it is used again.
+                state = (
+                    step,
+                    number,
+                    end,
+                    limit,
+                    known,
+                    self._one_value and step.expression and start,
+                )
                 if end > limit or state in tried:
                     break
                 tried.add(state)

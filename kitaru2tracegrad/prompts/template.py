@@ -4,6 +4,7 @@ The file becomes tokens (`tokens`, or `jinja` if it has logic), the tokens a gra
 prompt matches if a path through the graph spells it (`search`). The template is never run.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from kitaru2tracegrad.prompts import tokens
 from kitaru2tracegrad.prompts.graph import Step, graph_of
-from kitaru2tracegrad.prompts.search import Miss, Path, Search
+from kitaru2tracegrad.prompts.search import Miss, Route, Search
 from kitaru2tracegrad.prompts.tokens import Token, invalid
 from kitaru2tracegrad.tracegrad.contract import text_hash
 from kitaru2tracegrad.user_files import plain
@@ -20,6 +21,7 @@ from kitaru2tracegrad.user_files import plain
 # Letters and digits, counted in UTF-8 bytes: a Chinese character says as much as three letters.
 MIN_FIXED_LETTERS = 12
 MAX_CHARACTERS = 1_000_000
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 
 Values = tuple[tuple[str, str], ...]
 
@@ -28,14 +30,15 @@ class _Rendering(NamedTuple):
     """A prompt that matches. `path` has each step as the edge to it, its start and its end."""
 
     text: str
-    path: Path
+    path: Route
 
-    def fixed_pieces(self) -> Iterator[tuple[int, str]]:
-        """The fixed text, cut at line ends, each piece with the position of its line."""
-        for edge, start, _ in self.path:
-            for piece in edge.fixed.split("\n"):
-                yield self.text.rfind("\n", 0, start), piece.strip()
-                start += len(piece) + 1
+    def without_values(self) -> str:
+        """The prompt with a NUL in place of each character of a value."""
+        characters = list(self.text)
+        for edge, start, end in self.path:
+            if edge.target.kind == "value":
+                characters[start:end] = "\0" * (end - start)
+        return "".join(characters)
 
 
 @dataclass(frozen=True)
@@ -81,14 +84,14 @@ class Template:
         """The values, branches and rounds of a rendering in their order, or None if it is none.
 
         A value of several lines can take in a rule that an edit deleted. So a prompt is left to an
-        `earlier` template if one of its lines has fixed text there, and none here.
+        `earlier` template if a whole line or sentence is fixed text there, and a value here.
         """
         if (rendering := self._rendering(prompt)) is None:
             return None
         # A branch that is a bare placeholder would take in any prompt at all.
         if self._has_logic and not has_enough_letters(edge.fixed for edge, _, _ in rendering.path):
             return None
-        if earlier and self._swallows_a_line(rendering, tuple(earlier)):
+        if earlier and self._swallows_a_rule(rendering, tuple(earlier)):
             return None
         return tuple(dict.fromkeys(_values(rendering)))
 
@@ -107,14 +110,20 @@ class Template:
                 return _Rendering(search.text, path)
         return None
 
-    def _swallows_a_line(self, rendering: _Rendering, earlier: tuple["Template", ...]) -> bool:
-        removed = _removed_text(self, earlier)
-        if not any(piece in rendering.text for piece in removed):
+    def _swallows_a_rule(self, rendering: _Rendering, earlier: tuple["Template", ...]) -> bool:
+        text = rendering.text
+        if not any(piece in text for piece in _removed_text(self, earlier)):
             return False
-        ours = {line for line, piece in rendering.fixed_pieces() if _has_letters(piece)}
-        formers = filter(None, (template._rendering(rendering.text) for template in earlier))
-        pieces = chain.from_iterable(former.fixed_pieces() for former in formers)
-        return any(piece in removed and line not in ours for line, piece in pieces)
+        ours = rendering.without_values()
+        swallowed = [
+            s for s in _SENTENCE.finditer(text) if not _has_letters(ours[slice(*s.span())])
+        ]
+        formers = filter(None, (template._rendering(text) for template in earlier))
+        return any(
+            _has_letters(sentence[0]) and theirs.startswith(sentence[0].rstrip(), sentence.start())
+            for theirs in map(_Rendering.without_values, formers)
+            for sentence in swallowed
+        )
 
     @cached_property
     def _has_logic(self) -> bool:
@@ -122,7 +131,7 @@ class Template:
 
     @cached_property
     def _tokens(self) -> list[Token]:
-        """The reading that takes the most for a placeholder."""
+        """The reading that recognises the most kinds of placeholder."""
         if self._has_logic:
             from kitaru2tracegrad.prompts.jinja import jinja_tokens  # Jinja is slow to import.
 
@@ -149,7 +158,7 @@ def has_enough_letters(fixed: Iterable[str]) -> bool:
 
 
 def _has_letters(text: str) -> bool:
-    return any(map(str.isalnum, text))
+    return any(map(str.isalpha, text))
 
 
 @lru_cache(maxsize=1)
@@ -168,7 +177,7 @@ def _values(rendering: _Rendering) -> Iterator[tuple[str, str]]:
     rounds: dict[Step | None, int] = {}
     for edge, start, end in rendering.path:
         for step in (*edge.marks, edge.target):
-            if step.loop is step:
+            if step.loop is step:  # This step starts a round.
                 rounds[step] = rounds.get(step, 0) + 1
             elif step.outcome or step.kind == "value":
                 name = f"{step.text} #{rounds[step.loop]}" if step.loop else step.text

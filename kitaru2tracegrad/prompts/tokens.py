@@ -13,18 +13,19 @@ from kitaru2tracegrad.errors import CommandFailed, UserError
 MAX_MARKS = 1_000
 
 # Every repeat is bounded or cannot start again within itself, so a scan takes linear time.
+# A path is `user.orders[0]`, a scope the `:name` of `{user:name}`, and a format spec `:.2f`.
 _PATH = r"[^\W\d]\w*+(?:\??\.\w++|-\w++|\[[^\[\]{}\n]{1,80}\])*+"
 _SCOPE = r"(?::[^\W\d]\w++)?"
 _CALL = r"(?:\([^{}\n]{0,200}\))?"
-_OPERATION = r"(?:\s*[|(~+*?]|\s+(?:or|and|if)\s)(?:[^{}]|\{[^{}]{0,80}\}){0,400}?"
-_MORE_WORDS = r"(?: \w++){1,7}"
 _FORMAT_SPEC = r"(?:![rsa])?(?::(?:%[^{}\n]{1,40}|(?!\d+\})(?:.?[<>^])?[-+#\d,_.]*+[a-zA-Z%]?))?"
-_NAME = re.compile(rf"{_PATH}{_SCOPE}(?:{_MORE_WORDS}(?= ?\}}))?")
+# Anything that starts as an expression does, but for a key of JSON: `{{"score": 1}}` is text.
+_JSON_KEY = r"""(?:"[^"]{0,80}"|'[^']{0,80}'|\w++)\s*+:(?!-)"""
+_EXPRESSION = rf"""\s*+(?!{_JSON_KEY})[\w'"(\[.$](?:[^{{}}]|\{{[^{{}}]{{0,80}}\}}){{0,400}}+"""
+_NAME = re.compile(rf"[\w ]+\Z|{_PATH}{_SCOPE}")
 
 SINGLE = rf"\{{{_PATH}(?:{_SCOPE}\??|{_CALL}{_FORMAT_SPEC})\}}"
-TRIPLE = rf"\{{\{{\{{ *{_PATH} *\}}\}}\}}"
-DOUBLE = rf"{TRIPLE}|\{{\{{-?\s*[.$]?{_PATH}(?:{_MORE_WORDS}|{_OPERATION})?\s*+-?\}}\}}"
-DOLLAR = rf"\$\{{ *{_PATH}(?::-[^{{}}\n]{{0,200}}|{_OPERATION})? *\}}"
+DOUBLE = rf"\{{\{{\{{ *{_PATH} *\}}\}}\}}|\{{\{{-?{_EXPRESSION}\}}\}}"
+DOLLAR = rf"\$\{{{_EXPRESSION}\}}"
 ANY_STYLE = f"{DOLLAR}|{DOUBLE}|{SINGLE}"
 COMMENT = r"\{#(?:(?!\{#).)*?#\}|\{\{!(?:(?!\{\{!).)*?\}\}"
 # Jinja's `trim_blocks` and `lstrip_blocks` also take away the whitespace around a comment.
@@ -49,7 +50,7 @@ class Dialect(NamedTuple):
     comment: str = NOTHING
 
 
-# Those that take less for a placeholder come first, so that literal braces give no value.
+# Those that recognise fewer placeholders come first, so that literal braces give no value.
 DIALECTS = (
     Dialect(DOUBLE, comment=TRIMMED_COMMENT),
     Dialect(DOLLAR),
@@ -95,11 +96,18 @@ def within_limit(found: Iterable[Token]) -> list[Token]:
     return tokens
 
 
+def expression_of(placeholder: str) -> str:
+    return " ".join(placeholder.strip("${}-+. \n").split())
+
+
 def name_of(placeholder: str) -> str:
-    """The variable that a placeholder shows: `user.id` for `{{ user["id"]|upper }}`."""
-    unquoted = re.sub(r"""(?<!\[)("[^"]*"|'[^']*')(?!\])(?: if)?""", "|", placeholder)
-    found = _NAME.search(unquoted)
-    return ".".join(re.findall(r"[\w: -]+", found[0])) if found else "value"
+    """The variable that a placeholder starts with, or else its whole expression.
+
+    For `{{ user["id"]|upper }}`, that is `user.id`.
+    """
+    found = _NAME.match(expression := expression_of(placeholder))
+    name = re.sub(r"""\??\.|\[["']?(\w+)["']?\]""", r".\1", found[0]) if found else expression
+    return name[:80]
 
 
 def invalid(problem: str, remedy: str = "") -> CommandFailed:

@@ -72,7 +72,7 @@ def unprotected(settings: Path, markers: Sequence[str]) -> tuple[str, ...]:
     except (CommandFailed, OSError, RecursionError, ValueError):
         problem = "it must be TOML in UTF-8 without a BOM, and `neverDelete` a list of texts"
         return (f"tracegrad will refuse {settings}: {problem}.",)
-    lacking = [m for m in markers if not any(each and (each in m or m in each) for each in listed)]
+    lacking = [m for m in markers if not any(m in each for each in listed)]
     if not lacking:
         return ()
     return (

@@ -113,7 +113,7 @@ def test_show_gives_both_lines_where_a_session_leaves_the_template():
         (None, 'neverDelete = ["{name}", "{email}"]'),
         (b'neverDelete = ["", "{name}"]', "may delete {email}"),
         (b'neverDelete = ["{name}", "<{email}>"]\r\n', None),
-        (b'neverDelete = ["name", "email"]', None),
+        (b'neverDelete = ["name", "email"]', "may delete {name}"),
         (b'[harness_presets.a]\nneverDelete = ["{name}", "{email}"]', "at the top"),
         (b'neverDelete = "{name}"', "will refuse"),
         (b'\xef\xbb\xbfneverDelete = ["{name}", "{email}"]', "BOM"),

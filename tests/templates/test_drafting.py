@@ -17,7 +17,7 @@ from tests.templates.customers import FIRST, RULES, names_in, rendered
 
 def drafted(prompts):
     hashes = [hash_of(prompt) for prompt in prompts]
-    return draft(*prompts_to_compare(hashes[::-1], dict(zip(hashes, prompts, strict=True)).get))
+    return draft(*prompts_to_compare(hashes[::-1], dict(zip(hashes, prompts, strict=True)).get)[:2])
 
 
 def matched(prompts):
@@ -86,6 +86,18 @@ def test_a_rule_added_below_a_value_is_kept():
     prompts = [p for day in range(1, 6) for p in rendered(older.format(day=day), 12, 12 * day)]
     expected = RULES + "Today is {value}.\nName: {name}\nNever promise a refund."
     assert drafted(prompts + rendered(newer, 30)) == expected
+
+
+def test_a_date_that_changed_once_is_no_edit():
+    prompts = [
+        f"{RULES}Today is 2027-01-0{1 + n // 20}.\nName: {FIRST[n % 8]}{n}" for n in range(40)
+    ]
+    assert drafted(prompts) == RULES + "Today is {value}.\nName: {name}"
+
+
+def test_text_without_spaces():
+    template = "あなたは{value}様を担当する薬局の担当者として丁寧に回答してください。"
+    assert drafted([template.format(value=name) for name in ("王伟", "李娜", "张敏")]) == template
 
 
 def test_another_agent_stays_out():

@@ -63,6 +63,31 @@ def test_too_few_prompts_to_tell(offline, snap, prompts):
     assert names_in(said) == [] and not own_files()
 
 
+MEMORY = "\nMaya has {}, and is afraid to tell her family about it."
+
+
+@pytest.mark.parametrize(
+    ("older", "newest"),
+    [
+        (RULES, [RULES + MEMORY.format("gout")] * 14),
+        (RULES + "Customer: guest", [RULES + "Customer: Maya Okafor"] * 14),
+        ("Book ferries.", [RULES + MEMORY.format(ill) for ill in ("gout", "flu", "asthma")] * 5),
+    ],
+)
+def test_the_newest_prompts_could_all_be_one_customers(offline, snap, older, newest):
+    prompts = [f"{text}\nNow: 10:{n:02}" for n, text in enumerate([older] * 40 + newest)]
+    save_snapshot(snap, prompts)
+    said = offline.fails("too-few-traces", 1, "init", "snap")
+    assert "one customer's note" in said and names_in(said) == [] and not own_files()
+    assert f"matches {len(newest)} of" in init(offline, "--as-template")
+
+
+def test_a_prompt_with_only_a_clock(offline, snap):
+    save_snapshot(snap, [f"{RULES}Now: 10:{n:02}" for n in range(20)])
+    init(offline)
+    assert Path("prompt.md").read_text() == RULES + "Now: {now}\n"
+
+
 def test_a_draft_on_request(offline, snap):
     save_snapshot(snap, [RULES + "Tone: friendly"] * 9 + [RULES + "Tone: formal"])
     init(offline, "--as-template")

@@ -75,7 +75,11 @@ DOCS = "{% for d in docs %}\n  [{{ d[0] }}] {{ d[1] }}\n{% else %}\nNothing.\n{%
         ),
         ("{% raw %}{{ a }} {% if %}{% endraw %} {# note #}{x} {{ b -}}  !", {"b": 1}, {"b": "1"}),
         ("Hi.{# note #}\n\n  {# note #}\n{{ a }}.", {"a": "x"}, {"a": "x"}),
-        ('{% set x = 1 %}Be {{ "kind" if vip else "brief" }}.', {}, {"vip": "brief"}),
+        (
+            '{% set x = 1 %}Be {{ "kind" if vip else "brief" }}.',
+            {},
+            {'"kind" if vip else "brief"': "brief"},
+        ),
     ],
 )
 def test_branches_rounds_and_values(text, variables, expected):
@@ -91,9 +95,14 @@ def test_a_branch_without_fixed_text_takes_in_no_prompt():
     assert template.match("You book ferries.") is None
 
 
+def test_thousands_of_rounds_on_one_line():
+    template = Template.parse(RULE + "Tags: {% for t in tags %}{{ t }}, {% endfor %}and no more.")
+    assert len(template.match(RULE + "Tags: " + "a tag, " * 9000 + "and no more.")) == 9000
+
+
 def test_a_template_is_never_run():
     template = Template.parse(RULE + "{% for n in range(10**99) %}{{ 1 / 0 }};{% endfor %}")
-    assert template.match(RULE + "x;") == (("value #1", "x"),)
+    assert template.match(RULE + "x;") == (("1 / 0 #1", "x"),)
 
 
 def test_jinja_is_imported_only_for_logic():

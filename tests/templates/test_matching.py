@@ -64,12 +64,26 @@ def values(template, prompt):
         ("Hi {a} \nBye", "Hi x\ny \nBye", {"a": "x\ny"}),
         ('<doc id="1">{a}</doc>.', '<doc id="1">x\ny</doc>.', {"a": "x\ny"}),
         ('Hi "{a}".', 'Hi "x\ny".', {"a": "x\ny"}),
+        ('<doc id="{i}">{a}</doc>.', '<doc id="1">x\ny</doc>.', {"i": "1", "a": "x\ny"}),
+        (
+            "{{ a - 1 }}; {{ '-' * 2 }}; {{ n[:3] }}.",
+            "1; --; x.",
+            {"a": "1", "'-' * 2": "--", "n[:3]": "x"},
+        ),
+        ('Say {{ "a": 1 }}, ${b:-x}.', 'Say {{ "a": 1 }}, y.', {"b": "y"}),
+        ('Say {{ "a": 1 }}.', 'Say { "a": 2 }.', None),
         ("Hi.", "Hi.", {}),
         ("Hi.", "Hi. Hi.", None),
     ],
 )
 def test_values(template, prompt, expected):
     assert values(template, prompt) == expected
+
+
+def test_a_long_prompt_with_a_name_that_is_used_twice():
+    text = "\n\n".join(f"Paragraph {n} goes on." for n in range(200))
+    template = "{context}\n\n{question}\n\n{history}\nAgain: {question}"
+    assert values(template, template.format(context=text, question="Why?", history=text))
 
 
 def test_an_empty_value_at_the_start():
@@ -145,7 +159,11 @@ def test_where_a_prompt_first_differs(prompt, line, prompt_line):
         ("Docs:\n[{id}] {docs}\nBye", "Docs:\n{docs}\nBye", "Docs:\n[1] a\n[2] b\nBye", True),
         ("To: {c}\nNo refunds.\nBye", "To: {c}\nBye", "To: Al\nNo refunds.\nBye", False),
         ("To: {c}\nNo refunds.\nBye", "To: {c}\nBye", "To: Al\nBye", True),
-        ("To: {c}\nOffer {n} off.\nBye", "To: {c}\nBye", "To: Al\nOffer 5% off.\nBye", False),
+        ("To: {c}\nOffer {n} off.\nBye", "To: {c}\nBye", "To: Al\nOffer 5% off.\nBye", True),
+        ("{a} has {b}.\nBye", "{memory}\nBye", "Al has gout.\nBye", True),
+        ("Name: {a}\nPlan: {b}\nBye", "{profile}\nBye", "Name: Al\nPlan: Pro\nBye", True),
+        ("1. {a}\n2. {b}\nBye", "{docs}\nBye", "1. x\n2. y\nBye", True),
+        ("To: {c}. No refunds.\nBye", "To: {c}.\nBye", "To: Al. No refunds.\nBye", False),
         (BULLETS + "- No refunds.", BULLETS, "- x\n- No refunds.", False),
         (BULLETS + "- No refunds.", BULLETS, "- No refunds.\n- x", True),
         ('{a}\nSay {{"ok": 1}}.', "{a}", 'x\nSay {"ok": 1}.', False),
@@ -154,7 +172,7 @@ def test_where_a_prompt_first_differs(prompt, line, prompt_line):
         ("{{ a }}\n{% if b %}\nNo refunds.\n{% endif %}", "{{ a }}", "x\nNo refunds.", False),
     ],
 )
-def test_an_earlier_template_wins_only_for_a_whole_line(earlier, current, prompt, is_current):
+def test_an_earlier_template_wins_only_for_a_whole_rule(earlier, current, prompt, is_current):
     template = Template.parse(RULE + current)
     assert template.match(RULE + prompt) is not None
     found = template.match(RULE + prompt, [Template.parse(RULE + earlier)])
@@ -166,7 +184,7 @@ def test_an_earlier_template_wins_only_for_a_whole_line(earlier, current, prompt
     [
         ("".join(f"{{v{n}}} a " for n in range(200)) + "b{z}.", "a " * 20_000 + "."),
         ("{d}\n" + "".join(f"a{{v{n}}}b\n" for n in range(200)) + "c", "ab\n" * 9_999 + "x\nc"),
-        ("{a} {b} {c} {a} {b} {c}.", " ".join(map(str, range(5_000))) + "."),
+        ("{a} {b} {c} {a} {b} {c}.", " ".join(map(str, range(5_000))) + "!"),
         ("{{ a|" * 20_000 + "{# " * 20_000 + "{% a" * 20_000 + " " * 99_999 + "{a" * 20_000, "x"),
         ("{% for a in b %}{% for c in a %}{{ c }} {{ d }}{% endfor %}{% endfor %}!", "x " * 20_000),
     ],
