@@ -30,7 +30,7 @@ class Reading:
     `origins` has the keys `prompt`, `input`, `output` and, where there is one, `model`. In the
     labelled form, each piece has a key in place of its field's: `input [turn 2]`.
 
-    `quotes_earlier_reply` is None where `input` has no earlier reply for a rationale to quote.
+    `quotes_earlier_reply` is None where there is no context that a rationale could quote.
     `question_at` is where the newest question starts in `input`. `other_prompts` has the hashes of
     the other prompts that ran, each as recorded and, if that differs, as a file would hold it.
     """

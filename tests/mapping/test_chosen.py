@@ -87,7 +87,15 @@ def looks(question, call_id, start):
             [call(), call([user()], FINAL, "b")],
             Trace(losses=SHARED),
         ),
-        "its last call failed": ([call(status="failed")], EMPTY_REPLY),
+        "two choices": (
+            [call(outputs={"choices": [{"message": bot(A)}, {"message": bot(A2)}]}), ANSWERS],
+            transcript((Q, A, A2), losses=SHARED),
+        ),
+        "a later call failed": (
+            [call(), ANSWERS, call([system(), user(Q2)], None, "later", status="failed")],
+            Trace(losses=SHARED),
+        ),
+        "its only call failed": ([call(status="failed")], EMPTY_REPLY),
         "beneath a tool, so another prompt's session": (
             [tool(), call(parent="loans"), ANSWERS],
             Trace(Q, FINAL, SHARED, OTHER),

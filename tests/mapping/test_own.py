@@ -20,6 +20,7 @@ from tests.mapping.cases import (
     A2,
     ASKED,
     CHAT,
+    EMPTY_REPLY,
     OTHER,
     PLAIN,
     Q2,
@@ -37,6 +38,7 @@ from tests.mapping.cases import (
     run,
     system,
     table,
+    tool,
     transcript,
     user,
     uses,
@@ -76,6 +78,32 @@ def test_it_is_the_default():
             ],
             transcript((Q, Earlier(SORRY)), (Q2, A2)),
         ),
+        "turns between two calls, though a reply repeats": (
+            [call(name="first"), call([*SECOND, bot(SORRY), user("Why?"), bot(), user("Oh.")], A2)],
+            transcript((Q, A), (Q2, Earlier(SORRY)), ("Why?", Earlier(A)), ("Oh.", A2)),
+        ),
+        "a reply that repeats the request": ([call(SECOND, [*SECOND, bot(A2)])], AS_CONTEXT),
+        "a reply that is only the request": ([call(SECOND, SECOND[:-1])], EMPTY_REPLY),
+        "an answer that starts like the message before it": (
+            run(f"{SORRY} {A}", call([*ASKED, bot(SORRY)], f"{SORRY} {A}")),
+            transcript((Q, Earlier(SORRY), f"{SORRY} {A}")),
+        ),
+        "a live list, in a run with another argument": (
+            run(A, call(SECOND), given={"question": Q, "language": "en"}),
+            PLAIN,
+        ),
+        "a tool's result as a user's message": (
+            [
+                call(outputs="Action: loans", name="first"),
+                tool(),
+                call([*ASKED, bot("Action: loans"), user("Result: due 3 May")]),
+            ],
+            Trace(losses="tools-left-out"),
+        ),
+        "a retrieved text with the next question": (
+            [call(name="first"), tool(), call([*ASKED, bot(), user(f"Notes: due 3 May {Q2}")], A2)],
+            transcript((Q, A), (f"Notes: due 3 May {Q2}", A2)),
+        ),
         "a greeting leaves one turn plain": ([call([system(), bot("Hello!"), user()])], PLAIN),
         "a greeting before a chat": (
             [call([system(), bot("Hello!"), *SECOND[1:]], A2)],
@@ -98,7 +126,7 @@ def test_it_is_the_default():
         "a question that was recorded twice": ([call([*ASKED, user()])], PLAIN),
         "a remark in the history": (
             [call([*ASKED, uses(remark="Let me look."), gave()])],
-            Trace(losses="tools-left-out"),
+            transcript((Q, Earlier("Let me look."), A), losses="tools-left-out"),
         ),
     },
 )
@@ -140,7 +168,10 @@ REPORTED = transcript((Q, Earlier(REPORT), A), losses="handoff")
                     [*ASKED, bot("Soon, I should think."), user(f"Note: {REPORT}")], **during(3, 4)
                 ),
             ],
-            transcript((Q, Earlier("Soon, I should think."), Earlier(REPORT), A), losses="handoff"),
+            transcript(
+                (Q, Earlier("Soon, I should think."), Earlier(f"Note: {REPORT}"), A),
+                losses="handoff",
+            ),
         ),
         "one that it was not sent": ([CLERK, call()], Trace(losses="handoff")),
     },
@@ -190,6 +221,33 @@ def test_a_plain_trace_over_a_cap_is_cut_only_by_the_rules_that_show_every_turn(
     assert len(found.input) <= 2000 if rule in ("own", "transcript") else found.input == question
 
 
+@table(
+    "record, evidence",
+    {
+        "a greeting": (imported(call([system(), bot(REPORT), user()])), REPORT),
+        "text around a graph's question": (chatting(graph_call(human(f"{REPORT}\n{Q}"))), REPORT),
+    },
+)
+def test_the_background_of_a_lone_question_shows_if_the_judge_quotes_it(record, evidence):
+    plain = mapped(record, "own", rationale=f"It answers well when asked: {Q}")
+    assert (plain.input, plain.quotes_earlier_reply) == (Q, False)
+    assert evidence in mapped(record, "own", rationale=f'It ignores "{evidence}"').input
+
+
+def test_text_around_a_graphs_question_shows_if_it_holds_a_workers_report():
+    clerk = graph_call(reply=ai(REPORT, "w"), name="clerk", prompt=OTHER)
+    record = chatting(clerk, graph_call(human(f"{REPORT}\n{Q}")))
+    assert mapped(record, "own").input == f"{REPORT}\n{Q}"
+
+
+def test_the_runs_own_question_survives_a_long_wrapper():
+    question = "Tell me the deadline for my parcel"
+    passages = [f"Is shelf {n} open on day {n}?" for n in range(300)]
+    wrapper = lines(*passages[:150], question, *passages[150:])
+    record = imported(*run(A, call([system(), user(wrapper)]), given={"frage": question}))
+    assert question in mapped(record, "own").input
+
+
 def as_json(text):
     return json.loads(text) if text.startswith("{") else text
 
@@ -217,8 +275,8 @@ def test_an_application_has_its_own_reply_alone_in_the_output(name):
         for number, turn in enumerate(earlier, start=1):
             replies = words(found.input, f"turn {number} earlier reply")
             assert turn["assistant"] is None or replies[-1] == turn["assistant"]
-        for tool in last["tools"] if "--with-tools" in application["flags"] else ():
-            assert tool["marker"] in found.input and f"calls {tool['name']}]" in found.output
+        for used in last["tools"] if "--with-tools" in application["flags"] else ():
+            assert used["marker"] in found.input and f"calls {used['name']}]" in found.output
         for key, value in truth.get("values", {}).items():
             assert value in words(found.input, f"prompt value {key}")
 

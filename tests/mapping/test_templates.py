@@ -110,6 +110,11 @@ def values(question=Q):
             lines(ASKED_1, f"[turn 1 earlier reply] {A}", values(Q2)),
             f"[turn 2] {A2}",
         ),
+        "between examples and a nudge": (
+            [call([user(Q2), bot(A2), rendered(), user("Be brief.")])],
+            lines(f"[turn 1] {Q2}", f"[turn 1 earlier reply] {A2}", values(), "[turn 3] Be brief."),
+            f"[turn 3] {A}",
+        ),
         "before a plain question": (
             [call([rendered()], A, "first"), call([rendered(), bot(), user(Q2)], A2)],
             lines(values(), f"[turn 2] {Q2}"),
@@ -124,7 +129,9 @@ def test_a_template_as_the_user_message(nodes, asked, said):
 
 def test_a_user_message_is_the_prompt_only_where_there_is_no_other():
     assert mapped(imported(call([system(), rendered()])), template=AS_A_MESSAGE).prompt == P
-    assert outcome(imported(call([user()])), template=AS_A_MESSAGE) == NO_SYSTEM
+    edited = user(rendered()["content"].replace("Asked", "Question"))
+    found = mapped(imported(call([edited])), template=AS_A_MESSAGE)
+    assert found.detail["problem"].endswith("leaves the template on line 2")
     assert outcome(imported(call([rendered()]))) == NO_SYSTEM
 
 

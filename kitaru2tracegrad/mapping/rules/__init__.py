@@ -11,6 +11,7 @@ request may be an example, a fixed refusal, or another agent's words.
    `result`), or the one that the user chose.
 3. `turns` walks that agent's calls. Each reply is the agent's own. Whatever else a request brings
    for the first time is context, unless the turn rule credits history to the agent (`authors`).
+   `trace_turn` keeps track of what a turn has seen.
 
 Where the record leaves the prompt or the answer in doubt, a rule raises `Unmappable`.
 """

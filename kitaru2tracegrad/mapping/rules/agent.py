@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kitaru2tracegrad.mapping.model import Run, Unmappable
+from kitaru2tracegrad.mapping.model import Ending, Run, Unmappable
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.rules.answer import Answer, answer_of
 from kitaru2tracegrad.mapping.rules.history import Round
@@ -55,8 +55,12 @@ def agent_of(recorded: Sequence[Run], options: TextOptions) -> Agent:
 
 
 def _last_chosen(steps: Sequence[Step], options: TextOptions) -> Step:
-    """The chosen prompt's last call. Where it never ran, another's, which the batch leaves out."""
-    last = {step.agent: step for step in steps if step.agent}
+    """The chosen prompt's last call that did not fail.
+
+    If that prompt never ran, another is taken. Its trace is then left out as not selected.
+    """
+    failed_first = sorted(steps, key=lambda step: step.ending is not Ending.FAILED)
+    last = {step.agent: step for step in failed_first if step.agent}
     chosen = [step for text, step in last.items() if options.chooses(text)]
     return (chosen or list(last.values()) or steps)[-1]
 

@@ -1,5 +1,6 @@
 """Which rounds of a call's history are credited to the agent, under every turn rule but `own`."""
 
+import re
 from collections.abc import Sequence
 
 from kitaru2tracegrad.mapping.model import NO_MODEL, Role, text_of
@@ -9,7 +10,7 @@ from kitaru2tracegrad.mapping.rules.prompts import Prompt
 from kitaru2tracegrad.mapping.rules.steps import Step
 
 # The OpenAI Agents SDK answers a handoff with `{"assistant": NAME}`, whatever the tool is called.
-HANDOFF_RESULT = '{"assistant":'
+HANDOFF_RESULT = re.compile(r'\{"assistant": ?"[^"]*"\}')
 
 
 def credit(rounds: Sequence[Round], step: Step, agent: Agent) -> None:
@@ -23,7 +24,7 @@ def credit(rounds: Sequence[Round], step: Step, agent: Agent) -> None:
     handoffs = [""]
     for each in rounds:
         results = (result.value for result in each.results if isinstance(result.value, str))
-        handoffs.append(next((r for r in results if r.startswith(HANDOFF_RESULT)), handoffs[-1]))
+        handoffs.append(next(filter(HANDOFF_RESULT.fullmatch, results), handoffs[-1]))
     for each, handoff in zip(rounds, handoffs, strict=False):
         if each.author == NO_MODEL or any(text_of(m) in agent.others_replies for m in each.said):
             each.is_own = False

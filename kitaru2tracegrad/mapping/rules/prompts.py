@@ -24,7 +24,7 @@ class Prompts:
     """Reads one session's prompts, and matches each distinct text against the template once."""
 
     def __init__(self, options: TextOptions) -> None:
-        self._options = options
+        self.template, self._earlier = options.template, options.earlier_templates
         self._values: dict[str, Values | None] = {}
 
     def of(self, request: Messages, instructions: Parts | None = None) -> Prompt | Drop | None:
@@ -44,10 +44,10 @@ class Prompts:
         return None
 
     def _rendering(self, text: Text, *, is_user_message: bool = False) -> Prompt | None:
-        if not (template := self._options.template):
+        if not (template := self.template):
             return None
         if text.value not in self._values:
-            self._values[text.value] = template.match(text.value, self._options.earlier_templates)
+            self._values[text.value] = template.match(text.value, self._earlier)
         values = self._values[text.value]
         return (
             None if values is None else Prompt(template.text, text.origins, values, is_user_message)

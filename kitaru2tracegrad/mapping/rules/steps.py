@@ -1,13 +1,24 @@
 """Each call of a session as the other rules see it: its history, its reply and its prompt."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from kitaru2tracegrad.mapping.model import Call, Ending, Kind, Role, Run, has_content, text_of
+from kitaru2tracegrad.mapping.model import (
+    Call,
+    Ending,
+    Kind,
+    Messages,
+    Role,
+    Run,
+    has_content,
+    text_of,
+)
 from kitaru2tracegrad.mapping.payloads import within
 from kitaru2tracegrad.mapping.rules.history import NO_HISTORY, History, Round, Turn, history_of
 from kitaru2tracegrad.mapping.rules.prompts import Prompt, Prompts
+from kitaru2tracegrad.mapping.values import is_prose
 from kitaru2tracegrad.reasons import Drop, SourceReason
 from kitaru2tracegrad.tracegrad.contract import text_hash
 from kitaru2tracegrad.user_files import plain
@@ -68,7 +79,7 @@ def steps_of(runs: Sequence[Run], prompts: Prompts) -> list[list[Step]]:
 
 
 def step_of(run: Run, call: Call, prompts: Prompts, previous: Step | None = None) -> Step:
-    rounds = history_of(call.reply).last_rounds  # Some recorders put the whole conversation there.
+    rounds = history_of(_written(call)).last_rounds
     if previous and previous.call.request is call.request:
         history, prompt = previous.history, previous.prompt
     else:
@@ -96,6 +107,18 @@ def _are_twins(one: Step, other: Step) -> bool:
     return replies[0] == replies[1] and len({one.agent, other.agent} - {None}) < 2
 
 
+def _written(call: Call) -> Messages:
+    """The reply without the request's messages, which some recorders put in front of it."""
+    if all(message.role is not Role.USER for message in call.reply):
+        return call.reply
+    sent = Counter((message.role, text_of(message.parts)) for message in call.request)
+    written = []
+    for message in call.reply:
+        sent[key := (message.role, text_of(message.parts))] -= 1
+        written += [message] * (sent[key] < 0)
+    return written
+
+
 def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
     """Take off what the application added to its list of messages after the call.
 
@@ -108,7 +131,8 @@ def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
     inputs = within(run.returned.inputs) if places and run.returned else ()
     given = {text.strip() for text in inputs if isinstance(text, str)} - {""}
     places = [n for n in places if text_of(history.turns[n].question) in given]
-    if not places or any(text in history.question_text for text in given):
+    last = history.question_text
+    if not places or any(t in last and (is_prose(t) or t in last.split()) for t in given):
         return history
     question, rounds = (turn := history.turns[places[-1]]).question, turn.rounds[:-1]
     sent = [*history.turns[: places[-1]], Turn(question, rounds)]
@@ -116,11 +140,11 @@ def _as_sent(history: History, run: Run, reply: Sequence[Round]) -> History:
 
 
 def _prompt(call: Call, history: History, previous: Step | None, prompts: Prompts) -> Prompt | Drop:
-    """The system prompt. Without one, the template, if the last or first question renders it."""
+    """The system prompt. Without one, the template, if a user message renders it."""
     prompt = prompts.of(call.request)
     kinds = (part.kind for m in call.request if m.role is Role.SYSTEM for part in m.parts)
     if prompt is None or (isinstance(prompt, Drop) and set(kinds) == {Kind.UNRECORDED}):
-        questions = (turn.question for turn in history.turns[-1:] + history.turns[:1])
+        questions = (turn.question for turn in reversed(history.turns))
         prompt = next(filter(None, map(prompts.in_question, questions)), prompt)
     if prompt:
         return prompt
@@ -129,5 +153,11 @@ def _prompt(call: Call, history: History, previous: Step | None, prompts: Prompt
         return previous.prompt
     has_request = any(part.kind is not Kind.UNKNOWN for m in call.request for part in m.parts)
     lacking = "system message" if has_request else "request in any place that is read"
-    detail = {"problem": f"the call records no {lacking}", "node": call.node.id}
-    return Drop(SourceReason.PROMPT_UNAVAILABLE, detail)
+    problem = f"the call records no {lacking}"
+    if (
+        prompts.template
+        and history.turns
+        and (miss := prompts.template.miss(history.question_text))
+    ):
+        problem += f", and its user message leaves the template on line {miss.template_line}"
+    return Drop(SourceReason.PROMPT_UNAVAILABLE, {"problem": problem, "node": call.node.id})

@@ -3,115 +3,144 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
+from typing import NamedTuple
 
-from kitaru2tracegrad.mapping.model import Parts, Unmappable, has_content, text_of
+from kitaru2tracegrad.mapping.model import Part, Unmappable, has_content, text_of
 from kitaru2tracegrad.mapping.options import TextOptions
 from kitaru2tracegrad.mapping.rules.agent import Agent
 from kitaru2tracegrad.mapping.rules.answer import plain_answer
 from kitaru2tracegrad.mapping.rules.authors import credit
-from kitaru2tracegrad.mapping.rules.exchange import Exchange
 from kitaru2tracegrad.mapping.rules.history import History, Round, Turn, history_of
 from kitaru2tracegrad.mapping.rules.steps import Step
-
-# A shorter reply, such as a verdict of "no", may stand within a message by chance.
-DISTINCTIVE_CHARACTERS = 20
+from kitaru2tracegrad.mapping.rules.trace_turn import TraceTurn
 
 
-class Conversation:
+class Conversation(NamedTuple):
     """A session's `turns`, after a `greeting`. It `is_partial` where earlier turns are missing."""
 
+    greeting: Sequence[Round]
+    turns: Sequence[TraceTurn]
+    is_partial: bool
+
+
+def conversation_of(agent: Agent, options: TextOptions) -> Conversation:
+    builder = _Builder(agent, options)
+    groups = _by_task(agent.own) if builder.is_chosen else _by_turn(agent.own)
+    first, *_ = [builder.add_turn(steps) for steps in groups]
+    return Conversation(first.opening if first.turns else [], builder.turns, first.is_partial)
+
+
+class _Builder:
     def __init__(self, agent: Agent, options: TextOptions) -> None:
-        self.turns: list[Exchange] = []
-        self._agent, self._credits_history = agent, options.multi_turn != "own"
-        self._is_chosen = options.multi_prompt == "chosen"
-        self._by_text: dict[str, Exchange] = {}
+        self.turns: list[TraceTurn] = []
+        self.is_chosen = options.multi_prompt == "chosen"
+        self._agent, self._rule = agent, options.multi_turn
+        self._by_text: dict[str, TraceTurn] = {}
         self._last_in_run = {step.run: step for step in agent.own}
-        successors = {a: b for a, b in pairwise(agent.steps) if a.agent != b.agent}
-        handed_to = {b for a, b in successors.items() if a.run is b.run}
-        for steps in _by_task(agent.own) if self._is_chosen else _by_turn(agent.own):
-            turn = self._open(steps[0], was_handed=steps[0] in handed_to)
-            for step in steps:
-                if turn.steps and step.history is not turn.steps[-1].history:
-                    turn.take_request(self._sent(step, turn.question))
-                self._take_reply(turn, step, is_last=step is steps[-1])
-                if step in successors:
-                    turn.hand_over(successors[step])
-                # A chosen prompt's reply may be a tool call, such as a router's handoff.
-                if self._is_chosen and step.goes_on and (step in successors or step is steps[-1]):
-                    turn.rounds[-1].is_reply = True
+        self._successors = {a: b for a, b in pairwise(agent.steps) if a.agent != b.agent}
+        self._handed_to = {b for a, b in self._successors.items() if a.run is b.run}
 
-    def _open(self, step: Step, *, was_handed: bool) -> Exchange:
+    def add_turn(self, steps: Sequence[Step]) -> History:
+        """Add the turn that these calls answer. Returns the history that led up to it."""
+        first, history = steps[0], steps[0].history
+        if first.run.given and not (self.is_chosen and history.turns):
+            history = _history_of(first, was_handed=first in self._handed_to)
+        turn = self._open(first, history)
+        for step in steps:
+            if turn.steps and step.history is not turn.steps[-1].history:
+                turn.take_request(self._sent(step, history))
+            said = self._answer(step, is_last=step is steps[-1])
+            self._by_text |= {text: turn for text in map(text_of, said) if text}
+            # Text that the agent went on from is shown only if another may have commented on it.
+            is_private = step.goes_on or not self._agent.others_replies
+            turn.take_reply(step, said, hides_draft=is_private and step is not steps[-1])
+            if successor := self._successors.get(step):
+                turn.hand_over(successor)
+            # A chosen prompt's reply may be a tool call, such as a router's handoff.
+            if self.is_chosen and step.goes_on and (successor or step is steps[-1]):
+                turn.rounds[-1].is_reply = True
+        if first.run.given and not self._agent.prompt.is_user_message:
+            asked = history.question_text
+            for sent in _since_question(steps[-1], history)[:1]:
+                if asked in (text := text_of(sent.question)) and text != asked:
+                    turn.wrapped = sent.question
+        return history
+
+    def _open(self, step: Step, history: History) -> TraceTurn:
         """Add the turn that the call answers, after any that only its history has."""
-        history = step.history
-        if step.run.given and not (self._is_chosen and history.turns):
-            history = _history_of(step, was_handed=was_handed)
-        *earlier, last = history.turns or [Turn([])]
-        if not self.turns:
-            self.greeting = history.opening if history.turns else []
-            self.is_partial = history.is_partial
-        turns = [*earlier, Turn(last.question, self._sent(step, last.question))]
-        # The latest turn that is known already may have gained messages since its last call.
-        for index in reversed(range(len(earlier)) if self._by_text else ()):
-            if known := next(filter(None, map(self._by_text.get, earlier[index].texts)), None):
-                known.take_request(earlier[index].rounds)
-                new = turns[index + 1 :]
-                break
-        else:
-            new = turns
-        if self._credits_history:
+        earlier, sent = history.turns[:-1], self._sent(step, history)
+        turns = [*earlier, Turn(list(history.question), sent)]
+        known = self._count_known(earlier)
+        if self._rule != "own":
             credit([each for turn in turns for each in turn.rounds], step, self._agent)
-            for each in turns[-1].rounds:
-                each.is_own &= each.uses_tools and not was_handed
-        for turn in new:
-            self.turns.append(exchange := Exchange(turn.question))
-            exchange.take_request(turn.rounds)
-            self._by_text |= dict.fromkeys(turn.texts, exchange)
-        return exchange
+            # Within the turn, only a tool loop that no other agent began can be the agent's.
+            for each in sent:
+                each.is_own &= each.uses_tools and step not in self._handed_to
+        for turn in turns[known:]:
+            self.turns.append(new := TraceTurn(turn.question))
+            new.take_request(turn.rounds)
+            self._by_text |= dict.fromkeys(turn.texts, new)
+        return new
 
-    def _sent(self, step: Step, question: Parts) -> list[Round]:
-        """The request's rounds since the question, and others' replies within user messages."""
-        turns, asked = step.history.turns, text_of(question)
-        if asked == step.history.question_text or not turns:
+    def _count_known(self, earlier: Sequence[Turn]) -> int:
+        """How many of a history's turns were added before. The last may have gained messages.
+
+        The previous call's question is looked for in its old place. If the history was trimmed or
+        reworded, the latest turn with a known question or answer is taken.
+        """
+        if not self.turns:
+            return 0
+        previous = self.turns[-1].steps[-1]
+        count = len(previous.history.turns)
+        if 0 < count <= len(earlier) and text_of(earlier[count - 1].question) == previous.question:
+            self.turns[-1].take_request(earlier[count - 1].rounds)
+            return count
+        for count, turn in reversed(list(enumerate(earlier, start=1))):
+            if known := next(filter(None, map(self._by_text.get, turn.texts)), None):
+                known.take_request(turn.rounds)
+                return count
+        return 0
+
+    def _sent(self, step: Step, asked: History) -> list[Round]:
+        """The rounds sent since the question, and user messages that relay others' replies."""
+        if step.history is asked or not step.history.turns:
             return step.history.last_rounds
-        places = (i for i in reversed(range(len(turns))) if asked in text_of(turns[i].question))
         rounds: list[Round] = []
-        for turn in turns[next(places, -1) :]:
-            if (sent := text_of(turn.question)) != asked and not self._agent.prompt.is_user_message:
-                for text, reply in self._agent.others_replies.items():
-                    if text == sent or (len(text) >= DISTINCTIVE_CHARACTERS and text in sent):
-                        rounds.append(Round(reply.said))
+        for turn in _since_question(step, asked):
+            text = text_of(turn.question)
+            if asked.question_text not in text and not self._agent.prompt.is_user_message:
+                rounds += [Round([turn.question])] * any(
+                    r in text for r in self._agent.others_replies
+                )
             rounds += turn.rounds
         return rounds
 
-    def _take_reply(self, turn: Exchange, step: Step, *, is_last: bool) -> None:
-        """A turn's answer is the reply that its run returned, or else its last call's.
+    def _answer(self, step: Step, *, is_last: bool) -> list[list[Part]]:
+        """The call's messages, if they are the reply that its run returned, or else end a turn.
 
         Under `--multi-prompt chosen`, every finished reply is an answer.
         """
-        answer, run = self._agent.answers.get(step), step.run
-        has_result = run.returned and run.returned.value is not None
-        is_checked = step.call.node is run.calls[-1].node or (
+        if self.is_chosen and step.has_answered:
+            return step.rounds[-1].said
+        if answer := self._agent.answers.get(step):
+            return [list(answer.parts)]
+        # `answer_of` has looked at the end of each run, and did not take this reply.
+        run = step.run
+        has_result = run.returned is not None and run.returned.value is not None
+        was_refused = step.call.node is run.calls[-1].node or (
             has_result and self._last_in_run[run] is step
         )
-        if not answer and (self._is_chosen or (is_last and not is_checked)):
+        if self.is_chosen or (is_last and not was_refused):
             with suppress(Unmappable):
-                answer = plain_answer(step)
-        said = [list(answer.parts)] if answer else []
-        if self._is_chosen:
-            said = step.rounds[-1].said if step.has_answered else list(filter(has_content, said))
-        is_alone = not self._agent.others_replies
-        if said and (text := text_of(said[0])):
-            self._by_text[text] = turn
-            # A request that ends with the answer's own start has a prefill, and no earlier reply.
-            sent = turn.rounds[-1] if turn.rounds else Round()
-            if (
-                is_alone
-                and sent.is_reply
-                and not sent.is_own
-                and text.startswith(sent.text or "\0")
-            ):
-                turn.rounds.pop()
-        turn.take_reply(step, said, hides_draft=is_alone)
+                return list(filter(has_content, [list(plain_answer(step).parts)]))
+        return []
+
+
+def _since_question(step: Step, asked: History) -> list[Turn]:
+    """The request's turns from the one that holds `asked`'s last question. Else its last turn."""
+    turns, expected = step.history.turns, len(asked.turns) - 1
+    places = [n for n, turn in enumerate(turns) if asked.question_text in text_of(turn.question)]
+    return turns[next((n for n in places if n >= expected), places[-1] if places else -1) :]
 
 
 def _by_task(steps: Sequence[Step]) -> list[list[Step]]:
@@ -144,6 +173,10 @@ def _opens_a_turn(asking: Step, previous: Step, step: Step) -> bool:
     turns = step.history.turns
     is_one_run = previous.run is step.run
     if not turns or (is_one_run and step.run.one_input):
+        return False
+    # A ReAct agent gets a tool's result as a user's message, with at most one word before it.
+    results = {str(use.result.value).strip() for use in previous.call.tools}
+    if results and not results.isdisjoint([step.question, *step.question.split(maxsplit=1)[1:]]):
         return False
     has_grown = step.question != asking.question and len(turns) > len(asking.history.turns)
     if previous.goes_on and turns[-1].rounds and not has_grown:

@@ -12,9 +12,9 @@ from kitaru2tracegrad.mapping.model import Kind, Part, Parts, Unmappable
 from kitaru2tracegrad.mapping.payloads import decoded
 from kitaru2tracegrad.mapping.reading import Origin
 from kitaru2tracegrad.mapping.rules.agent import Agent
-from kitaru2tracegrad.mapping.rules.exchange import Exchange
 from kitaru2tracegrad.mapping.rules.history import Round
 from kitaru2tracegrad.mapping.rules.prompts import Prompt
+from kitaru2tracegrad.mapping.rules.trace_turn import TraceTurn
 
 LIKE_A_LABEL = re.compile(
     r"\[([^\w\[]{0,8}(?:turns?\W{0,8}\d|prompt\W{1,8}value)[^\[\]\n]{0,200})\]?", re.IGNORECASE
@@ -43,7 +43,7 @@ class Piece(NamedTuple):
 
 
 def pieces_of(
-    greeting: Sequence[Round], turns: Sequence[Exchange], agent: Agent, *, with_tools: bool
+    greeting: Sequence[Round], turns: Sequence[TraceTurn], agent: Agent, *, with_tools: bool
 ) -> list[Piece]:
     """The prompt's values, a greeting as turn 0, and the turns. What cannot be read is left out.
 

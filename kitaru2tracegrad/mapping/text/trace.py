@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 
 from kitaru2tracegrad.mapping.fields import Field, joined
-from kitaru2tracegrad.mapping.model import Kind, Unmappable
+from kitaru2tracegrad.mapping.model import Kind, Unmappable, text_of
 from kitaru2tracegrad.mapping.options import TextOptions, TurnRule
+from kitaru2tracegrad.mapping.payloads import within
 from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.mapping.rules.agent import Agent
-from kitaru2tracegrad.mapping.rules.exchange import Exchange
 from kitaru2tracegrad.mapping.rules.history import Round
-from kitaru2tracegrad.mapping.rules.turns import Conversation
+from kitaru2tracegrad.mapping.rules.trace_turn import TraceTurn
+from kitaru2tracegrad.mapping.rules.turns import conversation_of
 from kitaru2tracegrad.mapping.text.fitting import CAPS, Fitted, fits, fitted
 from kitaru2tracegrad.mapping.text.labelled import Piece, pieces_of
 from kitaru2tracegrad.mapping.text.quotes import Quotes
+from kitaru2tracegrad.mapping.values import is_prose
 from kitaru2tracegrad.reasons import Detail, Loss, SourceReason
 
 LISTED = 10
+QUESTION_CHARACTERS = 600
 # The rules that show every turn, with its context, and fit the text to tracegrad's caps.
 EVERY_TURN = ("own", "transcript")
 READABLE = (Kind.TEXT, Kind.JSON, Kind.MEDIA)
@@ -27,14 +30,25 @@ def written(
     agent: Agent, options: TextOptions, rationale: str, losses: Losses, *, by_selectors: bool
 ) -> Reading:
     """The agent's conversation as a trace. `losses` are those that are known already."""
-    rule, conversation = options.multi_turn, Conversation(agent, options)
+    rule, conversation = options.multi_turn, conversation_of(agent, options)
     turns = _turns_shown(conversation.turns, rule)
-    pieces = _pieces(agent, conversation.greeting if rule in EVERY_TURN else [], turns, options)
+    # A greeting to a lone question, and text around a question, show if the rationale quotes them
+    # or they hold another agent's reply.
+    greeting, wrapped = (
+        (conversation.greeting, turns[-1].wrapped) if rule in EVERY_TURN else ([], ())
+    )
+    background = "\n".join([*(each.text for each in greeting), text_of(wrapped)]).strip()
+    relays = any(is_prose(reply) and reply in background for reply in agent.others_replies)
+    if relays or (background and _quotes(rationale, background, text_of(turns[-1].question))):
+        turns[-1].question = wrapped or turns[-1].question
+    elif len(turns) == 1:
+        greeting = []
+    pieces = _pieces(agent, greeting, turns, options)
     count = len(conversation.turns) + conversation.is_partial
     if count > 1 and rule == "drop":
         raise Unmappable(SourceReason.MULTI_TURN, "the session has several turns", turns=count)
-    fit = fitted(pieces, rationale) if rule in EVERY_TURN else Fitted(pieces)
-    asked, said = fit.text("input"), fit.text("output")
+    evidence = "\n".join([rationale, *_bare_questions(turns[-1])])
+    fit = fitted(pieces, evidence) if rule in EVERY_TURN else Fitted(pieces)
     losses = losses | _losses(agent, turns, options)
     is_over = rule not in EVERY_TURN and not all(fits(fit.text(s), cap) for s, cap in CAPS.items())
     if fit.is_shortened or is_over:
@@ -50,17 +64,38 @@ def written(
     if model := named_by.model or None:
         origins["model"] = (Origin(named_by.id, "/model"),)
     quotes = _quotes_earlier_reply(pieces, rationale) if rule == "own" else None
-    # Recorded text never looks like a label, so the last such label is the newest question's.
-    before, label, _ = asked.rpartition(f"[turn {len(turns)}] " if pieces[0].label else "\0")
     return Reading(
-        *(agent.prompt.text, asked, said, model, origins, losses, len(turns), by_selectors),
+        prompt=agent.prompt.text,
+        input=fit.text("input"),
+        output=fit.text("output"),
+        model=model,
+        origins=origins,
+        losses=losses,
+        turns=len(turns),
+        by_selectors=by_selectors,
+        quotes_earlier_reply=bool(quotes) if background else quotes,
+        question_at=_question_at([piece for piece in fit.pieces if piece.side == "input"]),
         other_prompts=agent.other_prompts,
-        quotes_earlier_reply=quotes,
-        question_at=len(before + label),
     )
 
 
-def _turns_shown(turns: Sequence[Exchange], rule: TurnRule) -> Sequence[Exchange]:
+def _bare_questions(turn: TraceTurn) -> list[str]:
+    """The short texts of the run's input within a long question. Fitting keeps them like quotes."""
+    question, result = text_of(turn.question), turn.steps[-1].run.returned
+    given = within(result.inputs) if result and len(question) > QUESTION_CHARACTERS else ()
+    texts = (text for text in given if isinstance(text, str) and len(text) < QUESTION_CHARACTERS)
+    return [f'"{text}"' for text in texts if is_prose(text) and text in question][-3:]
+
+
+def _question_at(pieces: Sequence[Piece]) -> int:
+    """Where the newest question's text starts in the input."""
+    places = [n for n, piece in enumerate(pieces) if piece.kind == "question"]
+    if not places:
+        return 0
+    return len(Fitted(pieces[: places[-1] + 1]).text("input")) - len(pieces[places[-1]].text)
+
+
+def _turns_shown(turns: Sequence[TraceTurn], rule: TurnRule) -> Sequence[TraceTurn]:
     """Every turn, or else one question with the agent's tool calls and its last reply."""
     if rule in EVERY_TURN:
         return turns
@@ -68,11 +103,11 @@ def _turns_shown(turns: Sequence[Exchange], rule: TurnRule) -> Sequence[Exchange
     own = [each for turn in turns[first:] for each in turn.rounds if each.is_own]
     rounds = [each for each in own[:-1] if not each.is_reply] + own[-1:]
     steps = [step for turn in turns[first:] for step in turn.steps]
-    return [Exchange(turns[first].question, rounds, steps)]
+    return [TraceTurn(turns[first].question, rounds, steps)]
 
 
 def _pieces(
-    agent: Agent, greeting: Sequence[Round], turns: Sequence[Exchange], options: TextOptions
+    agent: Agent, greeting: Sequence[Round], turns: Sequence[TraceTurn], options: TextOptions
 ) -> list[Piece]:
     """Two pieces without labels, if one question and one reply are all that there is to show.
 
@@ -86,10 +121,9 @@ def _pieces(
     reply = next((each for each in reversed(last.rounds) if each.is_own and each.is_reply), Round())
     if not any(call.tool for call in reply.tool_calls):
         answer = joined(reply.parts, Field.OUTPUT, node=node)
-        # A remark beside a tool call in the history is not worth labels, unless it is another's.
-        remarks = [r for r in last.rounds if agent.others_replies and r.text and not r.is_own]
-        is_lone = len(turns) == sum(each.is_reply for each in last.rounds) == 1 and not remarks
-        if is_lone and not (options.with_tools or options.template):
+        shown = [each for each in last.rounds if each.is_reply or (each.text and not each.is_own)]
+        is_lone = len(turns) == len(shown) == len(reply.said) == 1
+        if is_lone and not (greeting or options.with_tools or options.template):
             asked = Piece("input", 1, "", *question, "question")
             return [asked, Piece("output", 1, "", *answer, "reply")]
     pieces = pieces_of(greeting, turns, agent, with_tools=options.with_tools)
@@ -98,7 +132,7 @@ def _pieces(
     return pieces
 
 
-def _is_whole(turn: Exchange) -> bool:
+def _is_whole(turn: TraceTurn) -> bool:
     """Whether all of the turn can be read, and it has a reply if any model worked on it."""
     replies = [each for each in turn.rounds if each.is_reply]
     parts = [*turn.question, *(part for each in replies for part in each.parts)]
@@ -111,10 +145,15 @@ def _quotes_earlier_reply(pieces: Sequence[Piece], rationale: str) -> bool | Non
     if not (earlier := "\n".join(p.text for p in pieces if p.kind == "earlier reply")):
         return None
     rest = "\n".join(p.text for p in pieces if p.kind in ("question", "reply"))
-    return any(earlier[start:end] not in rest for start, end in Quotes(rationale).spans(earlier))
+    return _quotes(rationale, earlier, rest)
 
 
-def _losses(agent: Agent, turns: Sequence[Exchange], options: TextOptions) -> Losses:
+def _quotes(rationale: str, text: str, rest: str) -> bool:
+    """Whether the rationale quotes words of `text` that `rest` lacks."""
+    return any(text[start:end] not in rest for start, end in Quotes(rationale).spans(text))
+
+
+def _losses(agent: Agent, turns: Sequence[TraceTurn], options: TextOptions) -> Losses:
     """The losses that show before any text is written."""
     losses: Losses = {}
     rounds = [each for turn in turns for each in turn.rounds]

@@ -1,6 +1,6 @@
 """One turn as the trace shows it, filled in from each request and reply in that turn.
 
-Each request repeats much of the one before. So an exchange remembers the messages and tool calls
+Each request repeats much of the one before. So a turn remembers the messages and tool calls
 that it has seen, and takes only what is new. A tool's result first shows in the next request,
 beside a repeat of the call. That repeat is the call's echo.
 """
@@ -15,15 +15,17 @@ from kitaru2tracegrad.mapping.rules.steps import Step
 
 
 @dataclass(slots=True)
-class Exchange:
+class TraceTurn:
     """A user input, and then the agent's own rounds and their context, in order.
 
-    `steps` are the agent's calls for this input: none, if only history has it.
+    `steps` are the agent's calls for this input: none, if only history has it. `wrapped` is
+    the message that they were sent, where the application put more text around the question.
     """
 
     question: Parts
     rounds: list[Round] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    wrapped: Parts = ()
     # How often each text and tool call has shown: in all, and in `_sent`, the latest request.
     _seen: dict[str, int] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
@@ -50,16 +52,22 @@ class Exchange:
     def take_reply(self, step: Step, said: list[list[Part]], *, hides_draft: bool) -> None:
         """Add what a call wrote. `said` is its answer, if it gave one.
 
-        Any other finished text is a draft. A later request may bring that back as context.
+        Any other finished text is a draft. A later request brings that back as context, unless
+        this `hides_draft`.
         """
         *hosted, last = step.rounds or [Round()]
         self.steps.append(step)
         self.rounds += [replace(each, is_own=True) for each in hosted]
         self._see([_tools_key(r) for r in (step.rounds if said else hosted) if r.uses_tools])
-        if said or step.goes_on or hides_draft:
+        if said or step.ending is Ending.WANTS_TOOL or hides_draft:
             self._see([text_of(message) for each in step.rounds for message in each.said])
         self._awaits_echo = None
         if said:
+            # A request may end with the answer's own start, or with all of it in a live list.
+            sent = self.rounds[-1] if self.rounds else Round()
+            is_repeat = sent.text and (sent.parts[0] in said[0] or sent.text == text_of(said[0]))
+            if is_repeat and not sent.is_own:
+                self.rounds.pop()
             is_cut_off = step.ending is Ending.CUT_OFF
             self.rounds.append(Round(said, is_own=True, is_reply=True, is_cut_off=is_cut_off))
         elif step.goes_on or not step.has_answered:
@@ -73,7 +81,7 @@ class Exchange:
             if self._complete(echo := successor.history.last_rounds[-1]):
                 self._see([_tools_key(echo)])
         elif self._awaits_echo and not _tool_names(self._awaits_echo):
-            self._awaits_echo = None  # It could not be told from another agent's call.
+            self._awaits_echo = None  # Without a name, a later agent's call could pass for it.
 
     def _complete(self, echo: Round) -> bool:
         """Fill in the agent's last tool round, if this is its echo."""
