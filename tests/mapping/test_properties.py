@@ -303,3 +303,16 @@ def test_a_reader_that_is_spared_the_tool_calls_does_not_miss_them(name):
 def test_the_order_in_which_nodes_arrive_changes_nothing(record, chance):
     nodes = nodes_of(record)
     assert mapped(record, nodes=chance.sample(nodes, len(nodes))) == mapped(record)
+
+
+@pytest.mark.parametrize("rule", ["own", "transcript"])
+def test_a_reading_shows_whether_it_depends_on_the_rationale(rule):
+    """A refresh keeps any other text under a new rationale, so that must not change with it."""
+    cohorts = [*DEPLOYMENTS.values(), *APPLICATIONS.values()]
+    for record in [*FIXTURES.values(), *(each for c in cohorts for each in c["sessions"])]:
+        first = mapped(record, rule, multi_prompt="answering")
+        if isinstance(first, Drop) or "shortened" in first.losses:
+            continue
+        if first.quotes_earlier_reply is None:
+            everything = orjson.dumps(record["nodes"]).decode()[:20_000]
+            assert mapped(record, rule, multi_prompt="answering", rationale=everything) == first
