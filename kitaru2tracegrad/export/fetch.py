@@ -24,7 +24,7 @@ from kitaru2tracegrad.source.connection import Connection, connect
 
 @dataclass(frozen=True)
 class Fetched:
-    """`stall` has the causes where a job with a ledger shows no life, and is otherwise empty."""
+    """All that a snapshot is written from. `stall` has the causes if the pipeline has stalled."""
 
     provenance: Provenance
     outcomes: Iterator[Outcome]

@@ -37,7 +37,7 @@ class Exported:
     summary: Summary
     reused: bool
     replaced: Replaced | None = None
-    # What a refresh would add to a ledger.
+    # The new batch as a line of the ledger, which `run` records. None on reuse.
     batch: FinishedBatch | None = None
 
 

@@ -16,7 +16,7 @@ from kitaru2tracegrad.source.set_aside import SessionReader
 
 
 class Readings:
-    """`want` sessions, fetch them with `settle`, and `get` their text. This can be repeated."""
+    """Gets sessions' text: `want` some, fetch them with `settle`, `get` each, and so on again."""
 
     def __init__(
         self, server: Connection, options: TextOptions, cache: ReadingCache, progress: Progress

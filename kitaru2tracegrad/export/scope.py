@@ -25,7 +25,7 @@ BULK_ROWS_PER_SESSION = 2
 
 @dataclass(frozen=True)
 class Contents:
-    """`sessions` come by number. The rest is theirs, and `evaluations` includes reruns."""
+    """A scope's sessions by number, with their evaluations (reruns too), reviews and notes."""
 
     sessions: Sequence[Session]
     evaluations: Sequence[Evaluation]

@@ -51,7 +51,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Survey:
-    """`scope` names what was looked into. A window alone has no cohort and no versions."""
+    """What `list` found in one scope. A window alone has no cohort and no versions."""
 
     scope: str
     cohort: str | None

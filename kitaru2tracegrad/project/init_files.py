@@ -42,7 +42,7 @@ class PromptFile:
 
 @dataclass(frozen=True)
 class Written:
-    """`matches` says of each trace, newest first, whether it ran with the prompt file."""
+    """What `init` wrote. `matches` says of each trace, newest first, if it ran with that prompt."""
 
     files: list[Path]
     prompt: PromptFile

@@ -36,7 +36,7 @@ from kitaru2tracegrad.tracegrad.contract import text_hash
 
 @dataclass(frozen=True)
 class Night:
-    """`prepare` reads the user's files. It is called under the lock, so the ledger is current."""
+    """One `run`. `prepare` reads the user's files under the lock, so the ledger is current."""
 
     tracegrad: Tracegrad
     folder: Path

@@ -43,7 +43,7 @@ class _Rendering(NamedTuple):
 
 @dataclass(frozen=True)
 class Template:
-    """`text` is without outer whitespace, and starts on the file's line `first_line`."""
+    """A user's template. `text` has no outer whitespace, and starts on line `first_line`."""
 
     text: str
     first_line: int = field(default=1, compare=False)

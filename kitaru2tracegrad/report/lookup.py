@@ -28,7 +28,7 @@ class PromptView:
 
 
 def look_up(snapshot: Snapshot, what: str) -> BatchView | ReasonView | SessionView | PromptView:
-    """`what` is `batch`, a reason, a session's number or id, or the start of a prompt's hash."""
+    """Find `batch`, a reason, a session by number or id, or a prompt by its hash's start."""
     wanted = what.strip().removeprefix("#").lower()
     if wanted == "batch":
         return batch_view(snapshot)

@@ -22,7 +22,7 @@ MODELS_LISTED = 5
 
 
 def overview(summary: Summary, folder: Path | None) -> list[str]:
-    """`folder` is where the snapshot can be looked into, if it was kept."""
+    """The report's lines. `folder` is where the snapshot can be looked into, if it was kept."""
     return [
         Heading(_row("Sessions selected:", summary.sessions_selected)),
         Heading(_row("Traces mapped:", summary.traces_mapped)),

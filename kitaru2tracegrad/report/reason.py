@@ -24,7 +24,7 @@ class ReasonGroup:
 
 @dataclass(frozen=True)
 class ReasonView:
-    """`multi-turn` is both a drop and a loss, so a reason can have two groups."""
+    """A reason's sessions. `multi-turn` is both a drop and a loss, so it has two groups."""
 
     reason: str
     groups: Sequence[ReasonGroup]

@@ -85,7 +85,7 @@ class SessionView:
 
 @dataclass(frozen=True, slots=True)
 class BatchRow:
-    """`question` and `rationale` are only the starts of those texts."""
+    """One trace of the batch, with only the starts of its question and its rationale."""
 
     number: int
     session_id: str

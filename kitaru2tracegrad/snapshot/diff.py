@@ -28,7 +28,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Side:
-    """`cohort` names the cohort version, the window, or both."""
+    """One of the two snapshots. `cohort` names the cohort version, the window, or both."""
 
     cohort: str
     evaluation: str

@@ -102,7 +102,7 @@ class Drops(Strict):
 
 
 class SessionLine(Strict):
-    """`nodes_read` is false where the outcome says nothing lasting about the session's nodes."""
+    """One selected session. A refresh asks for its nodes again unless `nodes_read` is true."""
 
     session_id: str
     number: int

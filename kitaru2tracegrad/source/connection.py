@@ -19,7 +19,7 @@ from kitaru2tracegrad.source.access import Access, public_url
 from kitaru2tracegrad.source.client import Client
 from kitaru2tracegrad.source.failures import PassingFailure, ServerRefusal, WrongReply, not_kitarus
 from kitaru2tracegrad.source.login import CLOUD_KEY_PREFIX
-from kitaru2tracegrad.source.matching import mismatch
+from kitaru2tracegrad.source.matching import why_not_asked_for
 
 OLDEST_SERVER = (0, 22)
 MAX_PAGE_SIZE = 1000
@@ -188,7 +188,7 @@ class Connection:
 
     def _validate(self, path: str, params: Params, body: Any, shape: type[ReplyT]) -> ReplyT:
         """Turn JSON into a reply of this shape, or say whose fault it is that it does not fit."""
-        if isinstance(body, dict) and (problem := mismatch(path, params, body)):
+        if isinstance(body, dict) and (problem := why_not_asked_for(path, params, body)):
             raise WrongReply(f"its reply is to another request: {problem}", remedy=CACHE_REMEDY)
         try:
             return shape.model_validate(body)

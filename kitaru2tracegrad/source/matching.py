@@ -19,7 +19,7 @@ TESTS: Mapping[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def mismatch(path: str, params: Mapping[str, Any], reply: Mapping[str, Any]) -> str | None:
+def why_not_asked_for(path: str, params: Mapping[str, Any], reply: Mapping[str, Any]) -> str | None:
     """Say what shows that `reply` is not to this request, in words that quote none of it."""
     listed = reply.get("items", reply.get("nodes"))
     rows = [row for row in listed if isinstance(row, dict)] if isinstance(listed, list) else [reply]

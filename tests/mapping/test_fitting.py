@@ -165,7 +165,9 @@ def test_each_tool_call_shows_beside_a_long_result():
     ]
     asked, _ = sides([*chat([("Any left?", "Yes.")]), *tools])
     assert asked.startswith('[turn 1] Any left?\n[turn 1 t0 returned] [{"id":0,')
-    assert asked.endswith(f"{CUT}\n[turn 1 t1 returned]\n[turn 1 t2 returned] in stock")
+    assert CUT in asked and asked.endswith(
+        '99"}]\n[turn 1 t1 returned]\n[turn 1 t2 returned] in stock'
+    )
 
 
 @table(
@@ -233,3 +235,11 @@ def test_a_long_quote_leaves_room_for_the_question():
     document = prose(80)
     pieces = plain(f"{document}\nWhere is my parcel?", "Soon.")
     assert "Where is my parcel?" in fitted(pieces, f"Ignored: {document}").text("input")
+
+
+def test_a_long_tool_result_keeps_its_two_ends():
+    scans = (f"scan {n}: the parcel is on belt {n}" for n in range(300))
+    log = "\n".join(["LOG 7741", *scans, "ERROR: lost"])
+    result = Piece("input", 1, "[turn 1 track returned]", log, (), "tool data")
+    kept = fitted([*plain("Where is the parcel?", "On a belt."), result]).text("input")
+    assert "returned] LOG 7741" in kept and kept.endswith("ERROR: lost")

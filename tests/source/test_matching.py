@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from kitaru2tracegrad.source.filters import that
-from kitaru2tracegrad.source.matching import may_satisfy, mismatch
+from kitaru2tracegrad.source.matching import may_satisfy, why_not_asked_for
 from tests.harness.cli import REASON, contents, traces_in
 from tests.harness.proxy import RESET, Reply
 
@@ -56,8 +56,8 @@ def test_a_row_is_held_to_the_filter_as_far_as_it_can_tell(condition, verdict):
     ],
 )
 def test_a_reply_is_held_to_the_id_in_the_path(path, reply):
-    assert mismatch(path.format("x"), {}, reply) is None
-    assert mismatch(path.format("y"), {}, reply)
+    assert why_not_asked_for(path.format("x"), {}, reply) is None
+    assert why_not_asked_for(path.format("y"), {}, reply)
 
 
 @pytest.mark.both_servers

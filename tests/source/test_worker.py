@@ -100,8 +100,10 @@ def test_no_built_in_evaluator_exports_a_misleading_score(
             assert scores == [each["passed"] for each in some], some
 
     for evaluator, name in (("kitaru/cost", "cost"), ("kitaru/tool-health", "failed_calls")):
-        flags = ["--evaluator", evaluator, "--evaluation", name]
-        cli.export_fails("score-direction-unknown", 2, cohort, *flags)
+        # Older built-ins write this count as text, so each session drops and the batch is empty.
+        is_text = by_result[evaluator, name][0]["data_type"] == "str"
+        error = ("too-few-traces", 1) if is_text else ("score-direction-unknown", 2)
+        cli.export_fails(*error, cohort, "--evaluator", evaluator, "--evaluation", name)
     flags = ["--evaluator", "kitaru/tool-policy", "--evaluation", "required_tools"]
     report = " ".join(cli.export(cohort, *flags).stderr.split())
     assert [trace["judge"]["score"] for trace in traces_in(snap)] == [1.0, 0.0]

@@ -60,7 +60,7 @@ class Rank(IntEnum):
 
 @dataclass(slots=True, eq=False)
 class Passage:
-    """`text` is `words` with the space before them. It ends at `end` in the piece's text."""
+    """A line or sentence of a piece, up to `end`. `text` is `words` with the space before them."""
 
     piece: int
     place: int
@@ -106,7 +106,10 @@ def ranked(
                 within = Rank.ANSWER if passage.rank is Rank.OTHER else Rank.ANSWER_REPEAT
                 passage.rank = Rank.NEWEST if passage in (each[0], each[-1]) else within
         elif new and len(rest) == len(each):
-            min(new, key=lambda passage: passage.order).rank = Rank.BEST_OF_PIECE
+            best = min(new, key=lambda passage: passage.order)
+            # A result's heading and its outcome stand at its ends, whatever words they have.
+            for passage in (best, new[0], new[-1]) if piece.kind == "tool data" else (best,):
+                passage.rank = Rank.BEST_OF_PIECE
     _rank_quotes(pieces, split, Quotes(rationale))
     return sorted(passages, key=lambda passage: (passage.rank, passage.order, -passage.piece))
 
