@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from kitaru2tracegrad.errors import BatchError, CommandFailed, UserError
@@ -71,7 +72,8 @@ async def score_scope(
         "score_rule": rule,
         "score_facts": scorer.facts,
     }
-    return Scoring(found.sessions, scorer.of, provenance)
+    # The export often asks about one session twice in a row, and a rationale takes time to write.
+    return Scoring(found.sessions, lru_cache(maxsize=1)(scorer.of), provenance)
 
 
 def _criterion(name: str, scores: Scores, inputs: Inputs, texts: Texts) -> Criterion | None:
