@@ -12,24 +12,17 @@ PROGRAM = "kitaru2tracegrad"
 
 
 class Private(str):
-    """A line with recorded text, which only a terminal shows. A log and `--json` get `instead`.
+    """A line with recorded text, which only a terminal shows.
 
-    As a string it is `instead`, so code that joins or stores it cannot leak the text.
+    As a string it is empty, so code that joins or stores it cannot leak the text.
     """
 
     text: str
 
-    def __new__(cls, text: str, instead: str = "") -> Self:
-        line = super().__new__(cls, instead)
+    def __new__(cls, text: str) -> Self:
+        line = super().__new__(cls)
         line.text = text
         return line
-
-
-def indented(line: str, margin: str = "  ") -> str:
-    """The line behind a margin. A private line stays private."""
-    if isinstance(line, Private):
-        return Private(margin + line.text, line and margin + line)
-    return margin + line
 
 
 def command(*words: object) -> str:

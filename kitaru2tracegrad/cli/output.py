@@ -10,7 +10,6 @@ import click
 
 from kitaru2tracegrad.cli import terminal
 from kitaru2tracegrad.errors import CommandFailed
-from kitaru2tracegrad.phrases import indented
 from kitaru2tracegrad.report.layout import Heading, wrap
 
 # A URL typed in the wrong place is echoed by the usage error.
@@ -35,13 +34,13 @@ def try_show_json(*parts: Any) -> None:
 def report_failure(failure: CommandFailed, *, as_json: bool) -> None:
     """Print an error with its evidence and remedy, and again as JSON if that was asked for."""
     name, message = failure.error.label, URL_CREDENTIALS.sub("", failure.message)
-    evidence = [indented(line) for line in failure.evidence]
+    evidence = [f"  {line}" for line in failure.evidence]
     terminal.say(Heading(f"error: {name}: {message}"), *evidence, *wrap(failure.remedy))
     if as_json:
         error = {
             "name": name,
             "message": message,
-            "evidence": [line for line in failure.evidence if line],
+            "evidence": failure.evidence,
             "remedy": failure.remedy,
             "exit_code": failure.exit_code,
         }

@@ -51,7 +51,7 @@ def show(*lines: str, err: bool = False) -> None:
     if stream.isatty():
         lines = tuple(line.text if isinstance(line, Private) else line for line in lines)
     width = _width(stream)
-    kept = (line for line in lines if line or not isinstance(line, Private))
+    kept = (line for line in lines if not isinstance(line, Private))
     text = "\n".join(piece for line in kept for piece in _laid_out(line, width))
     click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 

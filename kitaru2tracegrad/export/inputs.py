@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ class Inputs:
     # The text of `--prompt FILE`.
     prompt_text: str | None = None
 
-    @property
+    @cached_property
     def warnings(self) -> tuple[str, ...]:
         last = self.ledger.latest if self.ledger else None
         lost = lost_placeholders(last.template if last else None, self.options.template)

@@ -9,12 +9,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import get_args
 
 from kitaru2tracegrad.export.scope import resolve
 from kitaru2tracegrad.records import CohortListing, Scope, Session, Verdict, Window
 from kitaru2tracegrad.scores.coverage import Coverage, Tally, kind_of
 from kitaru2tracegrad.scores.judge import latest_scores
+from kitaru2tracegrad.scores.scorer import VERDICT_SCORES
 from kitaru2tracegrad.source import cohorts
 from kitaru2tracegrad.source.access import Access
 from kitaru2tracegrad.source.connection import Connection, connect
@@ -101,7 +101,7 @@ async def survey_scope(
         server.settle_jobs()
         reviews = await Reviews(server).verdicts(scope.agent_id)
         # Of conflicting verdicts the worst holds, as in an export.
-        worst_last = sorted(reviews, key=lambda each: get_args(Verdict).index(each.verdict))
+        worst_last = sorted(reviews, key=lambda each: -VERDICT_SCORES[each.verdict])
         worst = {each.session_id: each.verdict for each in worst_last}
         limit = WHOLE_WINDOW if window else sys.maxsize
         sessions = members = await newest(server, scope, limit + 1)

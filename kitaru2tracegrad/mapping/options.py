@@ -7,6 +7,8 @@ from kitaru2tracegrad.prompts.labels import fits_label
 from kitaru2tracegrad.prompts.template import Template
 
 TurnRule = Literal["own", "transcript", "collapse", "last-turn", "drop"]
+# The rules that show every turn, with its context, and fit the text to tracegrad's caps.
+EVERY_TURN = ("own", "transcript")
 PromptRule = Literal["drop", "answering", "chosen"]
 
 

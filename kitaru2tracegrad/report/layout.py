@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from kitaru2tracegrad.phrases import PROGRAM, Private, indented
+from kitaru2tracegrad.phrases import PROGRAM
 from kitaru2tracegrad.reasons import Reason
 
 LOG_WIDTH = 79
@@ -94,9 +94,7 @@ def labelled(label: str, lines: Sequence[str]) -> list[str]:
 def _beside(margin: str, line: str) -> str:
     if isinstance(line, Hanging):
         return Hanging(margin + line, len(margin) + line.indent, is_prose=line.is_prose)
-    return (
-        indented(line, margin) if isinstance(line, Private) else Hanging(margin + line, len(margin))
-    )
+    return Hanging(margin + line, len(margin))
 
 
 def quoted(text: str) -> list[str]:

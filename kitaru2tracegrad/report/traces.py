@@ -1,5 +1,6 @@
 """What the report says of the traces' text: their form, their losses and their prompts."""
 
+from kitaru2tracegrad.mapping.options import EVERY_TURN
 from kitaru2tracegrad.phrases import count_of
 from kitaru2tracegrad.prompts.labels import short_hash
 from kitaru2tracegrad.reasons import Loss, Reason
@@ -23,7 +24,7 @@ def forms(summary: Summary) -> list[str]:
 
 def losses(summary: Summary) -> list[str]:
     notes: dict[Reason, str] = {Loss.TOOLS_LEFT_OUT: "--with-tools adds them"}
-    if summary.multi_turn not in ("own", "transcript"):
+    if summary.multi_turn not in EVERY_TURN:
         notes[Loss.MULTI_TURN] = f"kept by --multi-turn {summary.multi_turn}"
     rows = [(loss, count, notes.get(loss, "")) for loss, count in summary.losses.items()]
     return table(rows, right=[1]) or ["none"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kitaru2tracegrad.mapping.fields import Field, joined
 from kitaru2tracegrad.mapping.model import Kind, Unmappable, text_of
-from kitaru2tracegrad.mapping.options import TextOptions, TurnRule
+from kitaru2tracegrad.mapping.options import EVERY_TURN, TextOptions, TurnRule
 from kitaru2tracegrad.mapping.payloads import within
 from kitaru2tracegrad.mapping.reading import Origin, Reading
 from kitaru2tracegrad.mapping.rules.agent import Agent
@@ -19,8 +19,6 @@ from kitaru2tracegrad.reasons import Detail, Loss, SourceReason
 
 LISTED = 10
 QUESTION_CHARACTERS = 600
-# The rules that show every turn, with its context, and fit the text to tracegrad's caps.
-EVERY_TURN = ("own", "transcript")
 READABLE = (Kind.TEXT, Kind.JSON, Kind.MEDIA)
 
 Losses = dict[Loss, Detail]
